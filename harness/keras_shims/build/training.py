@@ -1,0 +1,93 @@
+"""Compiling a model and restoring its optimizer. What cannot be restored is named, and the model still loads."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import keras
+
+from ..errors import summarise
+from ..form import Family, Optimizer, Training, Weight
+from ..nesting import is_object, replace
+from ..slots import sort_state
+
+# `compile` resolves these by the shapes of the outputs, so `metrics.get` need not know them.
+_RESOLVED_LATER = ("acc", "accuracy", "ce", "crossentropy")
+
+
+def restore_training(
+    model: Any, training: Training, weights: dict[int, Weight], custom: dict[str, Any]
+) -> list[str]:
+    """Compiles the model and returns what was lost."""
+    settings = dict(training.settings)
+    lost = []
+    for key in ("metrics", "weighted_metrics"):
+        try:
+            settings[key] = _make_objects(settings.get(key), keras.metrics, custom)
+        except Exception as error:
+            del settings[key]
+            lost.append(f"its {key} ({summarise(error)})")
+    try:
+        settings["loss"] = _make_objects(settings.get("loss"), keras.losses, custom)
+        optimizer = _make_optimizer(training.optimizer, custom)
+        optimizer.build(model.trainable_weights)
+        model.compile(optimizer=optimizer, **settings)
+    except Exception as error:
+        return [f"its optimizer, loss and metrics ({summarise(error)})"]
+    if not _restore_state(optimizer, training.optimizer, [weights[id(v)] for v in model.trainable_weights]):
+        lost.append("the optimizer's state, which does not fit its new variables")
+    return lost
+
+
+def _make_objects(value: Any, module: Any, custom: dict[str, Any]) -> Any:
+    """Losses or metrics. Names are checked now, because `compile` would leave that to the first `fit`."""
+
+    def make(item: Any) -> Any:
+        if is_object(item):
+            return _find_class(item.get("registered_name"), item["class_name"], module, custom).from_config(
+                dict(item["config"])
+            )
+        if item in custom:
+            return custom[item]
+        if item not in _RESOLVED_LATER and not callable(module.get(item)):
+            raise LookupError(f"{item!r} is not in `custom_objects`")
+        return item
+
+    return replace(value, lambda item: isinstance(item, str) or is_object(item), make)
+
+
+def _find_class(registered_name: str | None, kind: str, module: Any, custom: dict[str, Any]) -> Any:
+    # Keras 2 registers its own optimizers under the package that users' classes get by default.
+    for name in (registered_name, kind, f"Custom>{kind}"):
+        if name in custom:
+            return custom[name]
+    if not hasattr(module, kind):
+        raise LookupError(f"{kind!r} is not in `custom_objects`")
+    return getattr(module, kind)
+
+
+def _make_optimizer(optimizer: Optimizer, custom: dict[str, Any]) -> Any:
+    config = dict(optimizer.config)
+    if is_object(config.get("learning_rate")):
+        config["learning_rate"] = _make_objects(config["learning_rate"], keras.optimizers.schedules, custom)
+    return _find_class(None, optimizer.kind, keras.optimizers, custom).from_config(config)
+
+
+def _restore_state(built: Any, stored: Optimizer, weights: list[Weight]) -> bool:
+    if stored.iterations is None and not any(weight.slots for weight in weights):
+        return True
+    family = Family.KERAS_2 if keras.__version__.startswith("2.") else Family.KERAS_3
+    shapes = [weight.value.shape for weight in weights]
+    state = sort_state(list(built.variables), shapes, stored.kind, stored.config, family)
+    if state is None or len({bool(weight.slots) for weight in weights}) > 1:
+        return False
+    for weight, variables in zip(weights, state.slots):
+        # The roles differ only for SGD without momentum, whose slot some releases keep and none reads.
+        for role in variables.keys() & weight.slots.keys():
+            variables[role].assign(weight.slots[role].read())
+    if stored.iterations is not None:
+        state.counters[0].assign(int(stored.iterations.read()))
+    if stored.momentum_product is not None:
+        # Keras 2 leaves it out of `variables`.
+        built._u_product.assign(stored.momentum_product.read())
+    return True

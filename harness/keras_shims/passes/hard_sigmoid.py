@@ -1,0 +1,112 @@
+"""Keras 2's `hard_sigmoid` is clip(x / 5 + 0.5) and Keras 3's is clip(x / 6 + 0.5).
+
+The old function of x is the new function of 1.2 x, so the cure scales what feeds it and needs no custom code.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from ..errors import CannotRepair
+from ..form import Array, Call, Graph, Layer, Ref, Saved, Target
+from ..layer_kinds import CONVOLUTIONS, GRUS, LSTMS, SEPARABLE, SIMPLE_RNNS
+from ..nesting import flatten, is_object
+from .stock_faults import crosses_generations
+
+_NAME = "hard_sigmoid"
+_RATIO = 6 / 5
+
+# A weight's last axis holds one block for each gate. These are the arguments that name each block's activation.
+# An LSTM also applies `activation` to its state, which no weight scales, so that block has no entry.
+_BLOCKS: dict[str, tuple[str | None, ...]] = {
+    **dict.fromkeys(CONVOLUTIONS | SEPARABLE | SIMPLE_RNNS | {"Dense", "EinsumDense"}, ("activation",)),
+    **dict.fromkeys(GRUS, ("recurrent_activation", "recurrent_activation", "activation")),
+    **dict.fromkeys(LSTMS, ("recurrent_activation", "recurrent_activation", None, "recurrent_activation")),
+}
+
+
+def keep_old_slope(saved: Saved, target: Target) -> bool:
+    users = [layer for layer in saved.model.walk() if _arguments_using_it(layer)]
+    if not users or not crosses_generations(saved, target):
+        return False
+    if _NAME in target.custom:
+        raise CannotRepair(
+            "`custom_objects` redefines hard_sigmoid, and Keras 3 may or may not use that definition.",
+            "Leave it out, and the Keras 2 function is kept.",
+        )
+    graphs = [layer.graph for layer in saved.model.walk() if layer.graph is not None]
+    cured = [layer for graph in graphs for layer in _rescale_activation_inputs(graph)]
+    for layer in users:
+        if layer not in cured:
+            _scale_weights(layer, saved)
+    return True
+
+
+def _arguments_using_it(layer: Layer) -> set[str]:
+    return {key for key, value in layer.config.items() if key != "name" and _NAME in flatten(value)}
+
+
+def _scale_weights(layer: Layer, saved: Saved) -> None:
+    arguments, blocks = _arguments_using_it(layer), _BLOCKS.get(layer.kind, ())
+    if not arguments <= set(blocks):
+        raise CannotRepair(
+            f"The {layer.kind} {layer.name!r} uses hard_sigmoid, which Keras 3 redefined, "
+            "in a place where the old function cannot be kept."
+        )
+    factors = [_RATIO if argument in arguments else 1.0 for argument in blocks]
+    # A separable convolution is linear in each of its two kernels, so one of them is enough.
+    untouched = "depthwise_" if layer.kind in SEPARABLE else None
+    for weight in layer.weights[1 if untouched else 0 :]:
+        weight.value = _scaled(weight.value, factors)
+    rules = [
+        key for key, value in layer.config.items() if value and key.endswith(("_regularizer", "_constraint"))
+    ]
+    for key in rules:
+        if key == "activity_regularizer" or (untouched and key.startswith(untouched)):
+            continue
+        if not _compensate(layer.config[key], uniform=len(set(factors)) == 1) and saved.training is not None:
+            saved.lost.append(f"the exact strength of the {key} of {layer.name}")
+
+
+def _scaled(array: Array, factors: list[float]) -> Array:
+    def read() -> Any:
+        value = array.read()
+        return value * np.repeat(factors, value.shape[-1] // len(factors)).astype(value.dtype)
+
+    return dataclasses.replace(array, read=read)
+
+
+def _compensate(rule: Any, uniform: bool) -> bool:
+    """Makes a regularizer or constraint do to the scaled weight what it did before, if that can be done."""
+    kind = rule["class_name"] if is_object(rule) else None
+    powers = {"l1": -1, "l2": -2, "max_value": 1, "min_value": 1}
+    if uniform and kind in ("L1", "L2", "L1L2", "MaxNorm", "MinMaxNorm"):
+        config = rule["config"]
+        config.update({key: config[key] * _RATIO**power for key, power in powers.items() if key in config})
+        return True
+    return kind == "NonNeg"
+
+
+def _rescale_activation_inputs(graph: Graph) -> list[Layer]:
+    """Puts a Rescaling before each Activation layer that uses the function, and returns those layers."""
+    cured = []
+    for layer in list(graph.layers):
+        inner = layer.children[0] if layer.kind == "TimeDistributed" else layer
+        if inner.kind == "Activation" and _arguments_using_it(inner):
+            _insert_rescaling(graph, layer)
+            cured.append(inner)
+    return cured
+
+
+def _insert_rescaling(graph: Graph, layer: Layer) -> None:
+    name = f"{layer.name}_slope"
+    while any(other.name == name for other in graph.layers):
+        name += "_"
+    rescaling = Layer("Rescaling", name, {"name": name, "scale": _RATIO, "dtype": layer.config.get("dtype")})
+    for index, call in enumerate(layer.calls):
+        rescaling.calls.append(Call([call.args[0]]))
+        call.args[0] = Ref(name, index)
+    graph.layers.insert(graph.layers.index(layer), rescaling)

@@ -1,0 +1,44 @@
+"""Faults that lie in the stock loader alone. Reading and building is their whole cure, so nothing is edited."""
+
+from __future__ import annotations
+
+from typing import Callable
+
+from ..form import Saved, Target
+from ..readers.archive import CHECKPOINT_PATHS
+
+
+def has_quirk(quirk: str) -> Callable[[Saved, Target], bool]:
+    return lambda saved, target: quirk in saved.quirks
+
+
+def has_old_archive_layout(saved: Saved, target: Target) -> bool:
+    return CHECKPOINT_PATHS in saved.quirks and saved.version.major == 2
+
+
+def crosses_generations(saved: Saved, target: Target) -> bool:
+    """Keras 3 misreads Keras 2's inputs, nested models and module paths, and checks none of its meanings."""
+    return saved.version.major == 2 and target.version.major >= 3
+
+
+def would_drop_axis(saved: Saved, target: Target) -> bool:
+    """Keras 3's HDF5 loader puts the default in place of several axes, and before 3.9 of a plain number too."""
+    axes = [layer.config.get("axis") for layer in saved.model.walk()]
+    several = any(isinstance(axis, (list, tuple)) and len(axis) != 1 for axis in axes)
+    plain = any(isinstance(axis, int) and axis != -1 for axis in axes)
+    unset = any(layer.config.get("axis", -1) is None for layer in saved.model.walk())
+    return _is_h5_in_keras3(saved, target) and (several or unset or (plain and target.version < (3, 9)))
+
+
+def would_ignore_statistics(saved: Saved, target: Target) -> bool:
+    """Early releases read an adapted Normalization's weights and go on computing with 0 and 1."""
+    adapted = any(layer.kind == "Normalization" and layer.weights for layer in saved.model.walk())
+    return _is_h5_in_keras3(saved, target) and adapted and target.version < (3, 8)
+
+
+def would_drop_training_state(saved: Saved, target: Target) -> bool:
+    return _is_h5_in_keras3(saved, target) and saved.training is not None
+
+
+def _is_h5_in_keras3(saved: Saved, target: Target) -> bool:
+    return saved.format == "h5" and target.version.major >= 3

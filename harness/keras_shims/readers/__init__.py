@@ -1,0 +1,68 @@
+"""Readers: from a file, recognised by its content, to the neutral form. They need no Keras."""
+
+from __future__ import annotations
+
+import os
+import zipfile
+import zlib
+from contextlib import ExitStack, contextmanager
+from typing import Callable, Iterator
+
+import h5py
+
+from ..errors import CannotRepair, summarise
+from ..form import Saved
+from .archive import read_archive
+from .hdf5 import read_hdf5
+
+MISLEADING_SUFFIX = "misleading-suffix"
+
+_FETCH_AGAIN = "Fetch or save the file again."
+_STOCK_SUFFIXES = {"h5": (".h5", ".hdf5"), "keras": (".keras",)}
+_DAMAGE = (
+    OSError,
+    EOFError,
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+@contextmanager
+def open_saved(path: str, training: bool = True) -> Iterator[Saved]:
+    """Reads a model file, with or without its training state. Its arrays can be read until the block ends."""
+    with ExitStack() as resources:
+        try:
+            saved = _choose_reader(path)(path, resources, training)
+        except CannotRepair:
+            raise
+        except _DAMAGE as error:
+            raise CannotRepair(
+                f"{path} cannot be read as a model ({summarise(error)}).", _FETCH_AGAIN
+            ) from error
+        if not path.endswith(_STOCK_SUFFIXES[saved.format]):
+            saved.quirks.add(MISLEADING_SUFFIX)
+        yield saved
+
+
+def _choose_reader(path: str) -> Callable[[str, ExitStack, bool], Saved]:
+    if not os.path.exists(path):
+        raise CannotRepair(f"{path} does not exist.", "Check the path.")
+    if os.path.isdir(path):
+        raise CannotRepair(
+            f"{path} is a folder, such as a SavedModel, and only `.h5` and `.keras` files can be read.",
+            "Load it with the Keras release that saved it, and save it as `.h5`.",
+        )
+    with open(path, "rb") as file:
+        start = file.read(64)
+    # Zip comes first, since the HDF5 library also finds the weights file inside an archive.
+    if start.startswith(b"PK"):
+        return read_archive
+    if h5py.is_hdf5(path):
+        return read_hdf5
+    if start.startswith(b"version https://git-lfs"):
+        raise CannotRepair(f"{path} is a Git LFS pointer, not the model.", "Run `git lfs pull`.")
+    raise CannotRepair(f"{path} is neither an HDF5 file nor a `.keras` archive.", _FETCH_AGAIN)

@@ -1,0 +1,69 @@
+"""From compile settings and an optimizer's arrays to the training state."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..form import Array, Family, Optimizer, Saved, Training
+from ..slots import KNOWN_OPTIMIZERS, sort_state
+from .weight_order import trained_weights
+
+
+def read_training(saved: Saved, settings: dict[str, Any], arrays: list[Array]) -> None:
+    """Adds the training state to a model whose weights have been read."""
+    settings = dict(settings)
+    entry = settings.pop("optimizer_config", None) or settings.pop("optimizer", None)
+    if not entry:
+        return
+    if isinstance(entry, str):
+        entry = {"class_name": _spell_kind(entry), "config": {}}
+    config = dict(entry["config"])
+    family = _family(saved, config)
+    optimizer = Optimizer(_kind(entry["class_name"], family), config, family)
+    saved.training = Training(optimizer, settings)
+    if arrays and not _share_out_state(saved, optimizer, arrays):
+        saved.lost.append("the optimizer's state, which cannot be matched to the trainable weights")
+
+
+def _spell_kind(name: str) -> str:
+    return next((kind for kind in KNOWN_OPTIMIZERS if kind.lower() == name.lower()), name)
+
+
+def _family(saved: Saved, config: dict[str, Any]) -> Family:
+    if saved.version.major >= 3:
+        return Family.KERAS_3
+    if "jit_compile" in config or not config:
+        return Family.KERAS_2
+    return Family.TF_KERAS if "name" in config else Family.STANDALONE
+
+
+def _kind(name: str, family: Family) -> str:
+    """Keras 2.11 and later register their own optimizers as if they were a user's."""
+    package, _, bare = name.rpartition(">")
+    is_builtin = family is Family.KERAS_2 and package in ("Custom", "experimentalOptimizer")
+    return bare if is_builtin else name
+
+
+def _share_out_state(saved: Saved, optimizer: Optimizer, arrays: list[Array]) -> bool:
+    if saved.version < (2, 1):
+        # Some of these releases sort the weights by name first, and the slots' names do not show it.
+        return False
+    # An optimizer that has not taken a step has counters and no slots.
+    has_slots = any(array.shape for array in arrays)
+    weights = trained_weights(saved.model, saved.version) if has_slots else []
+    shapes = [weight.value.shape for weight in weights]
+    state = sort_state(arrays, shapes, optimizer.kind, optimizer.config, optimizer.family)
+    if state is None:
+        return False
+    for weight, slots in zip(weights, state.slots):
+        weight.slots = slots
+    counters = state.counters
+    if optimizer.family is Family.KERAS_3 and not isinstance(optimizer.config.get("learning_rate"), dict):
+        del counters[1:2]  # the learning rate, which the settings hold too
+    if counters:
+        optimizer.iterations = counters.pop(0)
+    if counters and optimizer.kind == "Nadam":
+        optimizer.momentum_product = counters.pop(0)
+    if counters:
+        saved.lost.append(f"{len(counters)} of the optimizer's counters")
+    return True

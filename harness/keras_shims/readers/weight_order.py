@@ -1,0 +1,100 @@
+"""Which layer each array belongs to, where a file lists the weights of many layers together."""
+
+from __future__ import annotations
+
+from typing import Tuple
+
+from ..errors import CannotRepair
+from ..form import Array, Layer, Version, Weight
+from ..layer_kinds import expected_weights
+
+# One weight of a layer: the layer, its position there, and whether it is learned.
+Place = Tuple[Layer, int, bool]
+
+
+def give_weights(layer: Layer, arrays: list[Array]) -> None:
+    """Sets a layer's own weights. Those of an unknown layer are taken to be learned."""
+    learned = expected_weights(layer) or []
+    if len(learned) != len(arrays):
+        learned = [True] * len(arrays)
+    layer.weights = [Weight(array, flag) for array, flag in zip(arrays, learned)]
+
+
+def trained_weights(model: Layer, version: Version) -> list[Weight]:
+    """The weights that the saver's optimizer updated, in its order."""
+    return [layer.weights[index] for layer, index, _ in _split(model, version)[0]]
+
+
+def distribute_weights(owner: Layer, arrays: list[Array], version: Version) -> None:
+    """Shares out an HDF5 group, which lists the trainable weights of everything in `owner` and then the rest.
+
+    Neither clue is enough alone: old files do not record that a model was frozen, which changes the order,
+    and a weight's name keeps the name that its layer had when it was built.
+    """
+    if not owner.children:
+        give_weights(owner, arrays)
+        return
+    by_order, by_name = _match_by_order(owner, arrays, version), _match_by_name(owner, arrays)
+    shares = by_name if by_order is None else by_order
+    if shares is None or (by_name is not None and by_name != shares):
+        raise CannotRepair(
+            f"The {len(arrays)} arrays of {owner.name!r} cannot be matched to the layers in it."
+        )
+    for layer, share in shares.items():
+        give_weights(layer, share)
+
+
+def _match_by_order(owner: Layer, arrays: list[Array], version: Version) -> dict[Layer, list[Array]] | None:
+    trainable, others = _split(owner, version)
+    if len(trainable) + len(others) != len(arrays):
+        return None
+    shares: dict[Layer, list[Array]] = {}
+    for (layer, _, _), array in sorted(zip(trainable + others, arrays), key=lambda pair: pair[0][1]):
+        shares.setdefault(layer, []).append(array)
+    return shares
+
+
+def _match_by_name(owner: Layer, arrays: list[Array]) -> dict[Layer, list[Array]] | None:
+    leaves = [layer for layer in owner.walk() if not layer.children and expected_weights(layer) != []]
+    named = {layer.name: layer for layer in leaves}
+    shares: dict[Layer, list[Array]] = {}
+    for array in arrays:
+        scopes = [scope for scope in array.name.split("/")[:-1] if scope in named]
+        if not scopes:
+            return None
+        shares.setdefault(named[scopes[-1]], []).append(array)
+    for layer in leaves:
+        expected = expected_weights(layer)
+        if expected is not None and len(expected) != len(shares.get(layer, [])):
+            return None
+    return shares if len(named) == len(leaves) else None
+
+
+def _own_places(layer: Layer) -> list[Place]:
+    learned = [weight.learned for weight in layer.weights] or expected_weights(layer) or []
+    return [(layer, index, flag) for index, flag in enumerate(learned)]
+
+
+def _split(layer: Layer, version: Version) -> tuple[list[Place], list[Place]]:
+    """The saver's `trainable_weights` and `non_trainable_weights`."""
+    return _split_keras3(layer) if version.major >= 3 else _split_keras2(layer)
+
+
+def _split_keras2(layer: Layer) -> tuple[list[Place], list[Place]]:
+    own = _own_places(layer)
+    trainable, others = [place for place in own if place[2]], [place for place in own if not place[2]]
+    for child in layer.children:
+        child_trainable, child_others = _split_keras2(child)
+        trainable += child_trainable
+        others += child_others
+    return ([], trainable + others) if layer.frozen else (trainable, others)
+
+
+def _split_keras3(owner: Layer) -> tuple[list[Place], list[Place]]:
+    """Keras 3 asks each variable, so a frozen model in between makes no difference."""
+    trainable: list[Place] = []
+    others: list[Place] = []
+    for layer in owner.walk():
+        for place in _own_places(layer):
+            (trainable if place[2] and not layer.frozen and not owner.frozen else others).append(place)
+    return trainable, others
