@@ -38,7 +38,7 @@ def _find_class(layer: Layer, custom: dict[str, Any]) -> Any:
     if package in ("keras", "tf_keras") and hasattr(keras.layers, layer.kind):
         return getattr(keras.layers, layer.kind)
     raise CannotRepair(
-        f"The layer {layer.name!r} is a {layer.kind}, which is not among the layers of Keras {keras.__version__}.",
+        f"The layer {layer.name!r} is a {layer.kind}, which is not a layer of Keras {keras.__version__}.",
         "If the class is your own, pass it in `custom_objects`. Otherwise use the release that saved it.",
     )
 

@@ -1,4 +1,4 @@
-"""Compiling a model and restoring its optimizer. What cannot be restored is named, and the model still loads."""
+"""Compiling a model and restoring its optimizer. What cannot be restored is named, not refused."""
 
 from __future__ import annotations
 

@@ -30,7 +30,7 @@ def rebuild_settings(saved: Saved, target: Target) -> bool:
     if saved.version.major == 2:
         _translate_keras2(settings, _output_names(saved.model), saved.training.optimizer.family, target)
     saved.training.settings = settings
-    return settings != stored
+    return bool(settings != stored)
 
 
 def _is_function(value: Any) -> bool:

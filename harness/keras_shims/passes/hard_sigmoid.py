@@ -19,7 +19,7 @@ from .stock_faults import crosses_generations
 _NAME = "hard_sigmoid"
 _RATIO = 6 / 5
 
-# A weight's last axis holds one block for each gate. These are the arguments that name each block's activation.
+# A weight's last axis holds one block for each gate. These arguments name each block's activation.
 # An LSTM also applies `activation` to its state, which no weight scales, so that block has no entry.
 _BLOCKS: dict[str, tuple[str | None, ...]] = {
     **dict.fromkeys(CONVOLUTIONS | SEPARABLE | SIMPLE_RNNS | {"Dense", "EinsumDense"}, ("activation",)),

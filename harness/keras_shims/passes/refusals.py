@@ -14,7 +14,7 @@ def check_loadable(saved: Saved, target: Target) -> None:
     """Refuses what neither a repair nor the stock loader would get right."""
     if saved.version.major > target.version.major:
         raise CannotRepair(
-            f"This file was saved by Keras {saved.version}, and cannot be converted for Keras {target.version}.",
+            f"This file was saved by Keras {saved.version}, and cannot be converted for {target.version}.",
             f"Load it with Keras {saved.version.major}.",
         )
     if target.version < (2, 15):
@@ -50,7 +50,7 @@ def _check_interpolation(layer: Layer, saved: Saved) -> None:
     interpolates = layer.kind == "UpSampling2D" and layer.config.get("interpolation", "nearest") != "nearest"
     if interpolates and saved.version < (2, 4):
         raise CannotRepair(
-            f"The layer {layer.name!r} interpolates, and Keras {saved.version} may have aligned pixels differently."
+            f"The layer {layer.name!r} interpolates, and Keras {saved.version} may align pixels differently."
         )
 
 
@@ -66,6 +66,6 @@ def _check_portable(layer: Layer, target: Target) -> None:
     supplied = layer.kind in target.custom or layer.registered_name in target.custom
     if layer.graph is None and layer.kind not in PORTABLE and not supplied:
         raise CannotRepair(
-            f"The layer {layer.name!r} is a {layer.kind}, which has no known equal in Keras {target.version}.",
+            f"The layer {layer.name!r} is a {layer.kind}, with no known equal in Keras {target.version}.",
             "If the class is your own, pass it in `custom_objects`. Otherwise use the release that saved it.",
         )

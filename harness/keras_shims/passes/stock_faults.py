@@ -1,4 +1,4 @@
-"""Faults that lie in the stock loader alone. Reading and building is their whole cure, so nothing is edited."""
+"""Faults that lie in the stock loader alone. Rebuilding is their whole cure, so nothing is edited."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def crosses_generations(saved: Saved, target: Target) -> bool:
 
 
 def would_drop_axis(saved: Saved, target: Target) -> bool:
-    """Keras 3's HDF5 loader puts the default in place of several axes, and before 3.9 of a plain number too."""
+    """Keras 3's HDF5 loader drops an axis that is None or several, and before 3.9 a plain number too."""
     axes = [layer.config.get("axis") for layer in saved.model.walk()]
     several = any(isinstance(axis, (list, tuple)) and len(axis) != 1 for axis in axes)
     plain = any(isinstance(axis, int) and axis != -1 for axis in axes)

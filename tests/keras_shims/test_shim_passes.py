@@ -1,0 +1,183 @@
+"""The passes and refusals, on the neutral form."""
+
+from __future__ import annotations
+
+import numpy as np
+import pytest
+
+from keras_shims import CannotRepair
+from keras_shims.form import (
+    Array,
+    Call,
+    Family,
+    Graph,
+    Layer,
+    Optimizer,
+    Ref,
+    Saved,
+    Target,
+    Training,
+    Version,
+    Weight,
+)
+from keras_shims.passes import apply_passes
+
+KERAS_2, KERAS_3 = Version(2, 15), Version(3, 10)
+
+
+def target(version=KERAS_3, custom=()):
+    return Target(version, lambda kind, argument: False, frozenset(custom))
+
+
+def saved_with(*layers, version=KERAS_2, outputs=None, **fields):
+    graph = Graph(list(layers), sequential=outputs is None, outputs=outputs)
+    return Saved("h5", version, Layer("Model", "net", graph=graph), **{"backend": "tensorflow", **fields})
+
+
+def ones(*shape):
+    return Weight(Array("w", shape, lambda: np.ones(shape, "float32")))
+
+
+def compiled(config=None, family=Family.KERAS_2, kind="Adam", **settings):
+    return Training(Optimizer(kind, config or {}, family), settings)
+
+
+@pytest.mark.parametrize("version", [KERAS_2, KERAS_3])
+def test_a_sound_file_needs_no_pass_whatever_it_holds(version):
+    saved = saved_with(Layer("Lambda", "code"), version=version, obstacles=["Odd."])
+    assert apply_passes(saved, target(version)) == []
+
+
+def test_inert_arguments_are_dropped():
+    layer = Layer("DepthwiseConv2D", "d", {"groups": 1, "strides": 2})
+    assert "stale-arguments" in apply_passes(saved_with(layer), target())
+    assert layer.config == {"strides": 2}
+
+
+def test_an_argument_that_the_target_accepts_is_kept():
+    layer = Layer("Conv2D", "c", {"groups": 2})
+    apply_passes(saved_with(layer), Target(KERAS_3, lambda kind, argument: True))
+    assert layer.config == {"groups": 2}
+
+
+@pytest.mark.parametrize(
+    ("saved", "message"),
+    [
+        (saved_with(Layer("LSTM", "l", {"time_major": True})), "time_major=True"),
+        (saved_with(Layer("BatchNormalization", "b", {"axis": [1, 2]})), "several axes"),
+        (saved_with(Layer("LSTM", "l", {"activation": "hard_sigmoid"})), "hard_sigmoid"),
+        (saved_with(Layer("Conv2D", "c"), backend="theano"), "flipped"),
+        (saved_with(Layer("Conv2D", "c"), backend=None), "records no backend"),
+        (
+            saved_with(Layer("UpSampling2D", "u", {"interpolation": "bilinear"}), version=Version(2, 2)),
+            "align",
+        ),
+        (saved_with(Layer("Lambda", "l")), "Python code"),
+        (saved_with(Layer("Mine", "m")), "Mine.*custom_objects"),
+        (saved_with(obstacles=["An obstacle."]), "An obstacle"),
+        (saved_with(assets=["assets/vocabulary.txt"]), "vocabulary.txt"),
+    ],
+)
+def test_refusals(saved, message):
+    with pytest.raises(CannotRepair, match=message):
+        apply_passes(saved, target())
+
+
+def test_keras_3_is_not_converted_for_keras_2():
+    with pytest.raises(CannotRepair, match=r"^This file was saved by Keras 3"):
+        apply_passes(saved_with(version=KERAS_3), target(KERAS_2))
+
+
+def test_a_supplied_class_is_let_through():
+    assert apply_passes(saved_with(Layer("Mine", "m")), target(custom=["Mine"])) == ["keras2-graph"]
+
+
+@pytest.mark.parametrize(("minor", "offset"), [(10, 0.5), (11, [0.5] * 3), (12, 0.5)])
+def test_rescaling_is_broadcast_only_where_it_is_misread(minor, offset):
+    layer = Layer("Rescaling", "r", {"scale": [1, 2, 3], "offset": 0.5})
+    apply_passes(saved_with(layer, version=Version(3, 8)), target(Version(3, minor, 2)))
+    assert layer.config == {"scale": [1, 2, 3], "offset": offset}
+
+
+def test_hard_sigmoid_keeps_its_values_and_its_penalty():
+    penalty = {"class_name": "L2", "config": {"l2": 0.1}}
+    config = {"activation": "hard_sigmoid", "kernel_regularizer": penalty}
+    layer = Layer("Dense", "d", config, weights=[ones(1, 1), ones(1)])
+    apply_passes(saved_with(layer), target())
+    kernel, bias = (weight.value.read() for weight in layer.weights)
+    x = np.linspace(-5, 5, 21)[:, None]
+    np.testing.assert_allclose(
+        np.clip((x @ kernel + bias) / 6 + 0.5, 0, 1), np.clip(0.2 * (x + 1) + 0.5, 0, 1), atol=1e-6
+    )
+    assert penalty["config"]["l2"] * kernel.item() ** 2 == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize(("kind", "factors"), [("LSTM", [1.2, 1.2, 1, 1.2]), ("GRU", [1.2, 1.2, 1])])
+def test_hard_sigmoid_scales_only_the_gates(kind, factors):
+    layer = Layer(kind, "r", {"recurrent_activation": "hard_sigmoid"}, weights=[ones(1, 2 * len(factors))])
+    apply_passes(saved_with(layer), target())
+    np.testing.assert_allclose(layer.weights[0].value.read()[0], np.repeat(factors, 2), rtol=1e-6)
+
+
+def test_each_call_of_a_hard_sigmoid_layer_is_rescaled():
+    layer = Layer(
+        "Activation", "a", {"activation": "hard_sigmoid"}, calls=[Call([Ref("x")]), Call([Ref("a")])]
+    )
+    saved = saved_with(layer, outputs=Ref("a", 1))
+    apply_passes(saved, target())
+    rescaling = saved.model.children[0]
+    assert (rescaling.kind, rescaling.config["scale"]) == ("Rescaling", 1.2)
+    assert [call.args for call in rescaling.calls] == [[Ref("x")], [Ref("a")]]
+    assert [call.args for call in layer.calls] == [[Ref("a_slope", 0)], [Ref("a_slope", 1)]]
+
+
+def test_hard_sigmoid_is_left_alone_within_keras_2():
+    layer = Layer("Dense", "d", {"activation": "hard_sigmoid"}, weights=[ones(1, 1)])
+    assert apply_passes(saved_with(layer, quirks={"windows-weight-paths"}), target(KERAS_2))
+    assert layer.weights[0].value.read().item() == 1
+
+
+def test_initial_state_is_passed_by_name():
+    layer = Layer("LSTM", "l", calls=[Call([[Ref("x"), Ref("h"), Ref("c")]])])
+    apply_passes(saved_with(layer), target())
+    assert layer.calls == [Call([Ref("x")], {"initial_state": [Ref("h"), Ref("c")]})]
+
+
+@pytest.mark.parametrize("version", [KERAS_2, KERAS_3])
+def test_lr_and_decay_become_a_schedule(version):
+    training = compiled({"lr": 0.5, "decay": 0.1, "clipnorm": 2}, Family.STANDALONE)
+    apply_passes(
+        saved_with(Layer("Dense", "d"), version=Version(2, 2, 4), training=training), target(version)
+    )
+    schedule = {"initial_learning_rate": 0.5, "decay_steps": 1, "decay_rate": 0.1}
+    assert training.optimizer.config == {
+        "learning_rate": {"class_name": "InverseTimeDecay", "config": schedule},
+        "global_clipnorm": 2,
+    }
+
+
+def test_nadams_decay_is_not_a_schedule():
+    training = compiled({"learning_rate": 0.5, "decay": 0.1}, Family.TF_KERAS, "Nadam")
+    saved = saved_with(Layer("Dense", "d"), training=training)
+    apply_passes(saved, target())
+    assert (training.optimizer.config, saved.lost) == ({"learning_rate": 0.5}, ["Nadam's `decay`"])
+
+
+def test_compile_settings_are_rebuilt():
+    loss = {"class_name": "Huber", "config": {"reduction": "auto", "fn": "huber"}}
+    training = compiled(loss=loss, steps_per_execution=None, sample_weight_mode=None)
+    apply_passes(saved_with(Layer("Dense", "d"), training=training), target())
+    assert training.settings == {
+        "loss": {"class_name": "Huber", "config": {"reduction": "sum_over_batch_size"}}
+    }
+
+
+def wrapped_mae(name):
+    return {"class_name": "MeanMetricWrapper", "config": {"name": name, "fn": "mean_absolute_error"}}
+
+
+@pytest.mark.parametrize("metrics", [["mae"], [[wrapped_mae("a_mae")], [wrapped_mae("b_mae")]]])
+def test_each_output_gets_its_own_metrics(metrics):
+    training = compiled(metrics=metrics)
+    apply_passes(saved_with(outputs=[Ref("a"), Ref("b")], training=training), target())
+    assert training.settings == {"metrics": [["mae"], ["mae"]]}
