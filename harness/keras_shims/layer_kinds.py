@@ -18,6 +18,12 @@ SIMPLE_RNNS = frozenset({"SimpleRNN", "SimpleRNNCell"})
 RECURRENT = LSTMS | GRUS | SIMPLE_RNNS
 SPATIAL_DROPOUTS = _ranks("SpatialDropout{}D")
 
+ACTIVATION_ARGUMENTS = ("activation", "recurrent_activation")
+KERAS_2_ACTIVATIONS = frozenset(
+    {"elu", "exponential", "gelu", "hard_sigmoid", "leaky_relu", "linear", "log_softmax", "mish", "relu"}
+    | {"relu6", "selu", "sigmoid", "silu", "softmax", "softplus", "softsign", "swish", "tanh"}
+)
+
 # The constructor arguments through which a wrapper holds other layers.
 WRAPPERS = {
     "Bidirectional": ("layer", "backward_layer"),

@@ -33,7 +33,7 @@ def repair(
         passes = apply_passes(saved, build.running_target(custom))
         if passes:
             return Repair(build.build_model(saved, custom), passes, saved.lost)
-    return Repair(build.load_stock(os.fspath(path), custom_objects, compile, safe_mode), [], [])
+    return Repair(build.load_stock(os.fspath(path), custom, compile, safe_mode), [], [])
 
 
 def load_model(

@@ -72,6 +72,8 @@ def test_an_argument_that_the_target_accepts_is_kept():
             saved_with(Layer("UpSampling2D", "u", {"interpolation": "bilinear"}), version=Version(2, 2)),
             "align",
         ),
+        (saved_with(Layer("Dense", "d", {"activation": "hard_swish"})), "custom activation"),
+        (saved_with(Layer("Dropout", "d", calls=[Call([Ref("x")], {"training": True})])), "training=True"),
         (saved_with(Layer("Lambda", "l")), "Python code"),
         (saved_with(Layer("Mine", "m")), "Mine.*custom_objects"),
         (saved_with(obstacles=["An obstacle."]), "An obstacle"),
@@ -97,6 +99,13 @@ def test_rescaling_is_broadcast_only_where_it_is_misread(minor, offset):
     layer = Layer("Rescaling", "r", {"scale": [1, 2, 3], "offset": 0.5})
     apply_passes(saved_with(layer, version=Version(3, 8)), target(Version(3, minor, 2)))
     assert layer.config == {"scale": [1, 2, 3], "offset": offset}
+
+
+@pytest.mark.parametrize(("nested", "passes"), [(True, ["h5-normalization"]), (False, [])])
+def test_a_nested_normalization_is_not_left_to_the_hdf5_loader(nested, passes):
+    layer = Layer("Normalization", "n", weights=[ones(1), ones(1), ones()])
+    saved = saved_with(saved_with(layer).model if nested else layer, version=KERAS_3)
+    assert apply_passes(saved, target()) == passes
 
 
 def test_hard_sigmoid_keeps_its_values_and_its_penalty():

@@ -16,11 +16,10 @@ from .weights import assign_weights
 
 
 def known_objects(custom_objects: dict[str, Any] | None) -> dict[str, Any]:
-    """The user's classes and functions: those registered with Keras and those passed in."""
-    custom = {}
-    for name in list(keras.utils.get_custom_objects()):
-        custom[name] = keras.utils.get_registered_object(name)
-    return {**custom, **(custom_objects or {})}
+    """The user's classes and functions: registered, in an enclosing `custom_object_scope`, or passed in."""
+    with keras.utils.custom_object_scope({}) as scope:
+        enclosing = scope.backup  # Keras has no other way to list them
+    return {**keras.utils.get_custom_objects(), **enclosing, **(custom_objects or {})}
 
 
 def running_target(custom: dict[str, Any]) -> Target:
@@ -48,11 +47,11 @@ def build_model(saved: Saved, custom: dict[str, Any]) -> Any:
     return model
 
 
-def load_stock(path: str, custom_objects: dict[str, Any] | None, compile: bool, safe_mode: bool) -> Any:
+def load_stock(path: str, custom: dict[str, Any], compile: bool, safe_mode: bool) -> Any:
     try:
         # The scope serves Keras 3.0 to 3.2, which do not hand `custom_objects` to their HDF5 loader.
-        with keras.utils.custom_object_scope(custom_objects or {}):
-            return keras.models.load_model(path, custom_objects, compile=compile, safe_mode=safe_mode)
+        with keras.utils.custom_object_scope(custom):
+            return keras.models.load_model(path, custom, compile=compile, safe_mode=safe_mode)
     except Exception as error:
         raise CannotRepair(
             f"Keras {keras.__version__} cannot load the file, and no repair applies ({summarise(error)})."

@@ -10,6 +10,7 @@ import keras
 
 from ..errors import CannotRepair, summarise
 from ..form import Call, Graph, Layer, Ref
+from ..layer_kinds import ACTIVATION_ARGUMENTS
 from ..nesting import flatten, refs_in, replace, replace_refs
 
 
@@ -18,6 +19,10 @@ def build_layer(layer: Layer, custom: dict[str, Any]) -> Any:
         return _build_model(layer, layer.graph, custom)
     config = copy.deepcopy(layer.config)
     cls = _find_class(layer, custom)
+    for argument in ACTIVATION_ARGUMENTS:
+        # Keras 3 looks an activation's name up among its own functions only.
+        if isinstance(config.get(argument), str) and config[argument] in custom:
+            config[argument] = custom[config[argument]]
     for argument, part in layer.parts.items():
         made = [build_layer(inner, custom) for inner in part]
         config[argument] = made if argument == "cells" else made[0]
@@ -52,12 +57,16 @@ def _build_model(layer: Layer, graph: Graph, custom: dict[str, Any]) -> Any:
         inputs, outputs = replace_refs([graph.inputs, graph.outputs], tensors.__getitem__)
         model = keras.Model(inputs, outputs, name=layer.name)
     if layer.frozen:
-        model.trainable = False
-        # That froze every layer inside, and the file may have thawed some again.
-        for child, item in zip(graph.layers, made):
-            if child.kind != "InputLayer" and not child.frozen and not any(c.frozen for c in child.walk()):
-                item.trainable = True
+        _set_trainable(layer, model)
     return model
+
+
+def _set_trainable(layer: Layer, built: Any) -> None:
+    """From the outside in, since setting a model's flag overwrites those of all its layers."""
+    built.trainable = not layer.frozen
+    for child in layer.graph.layers if layer.graph is not None else ():
+        if child.kind != "InputLayer":
+            _set_trainable(child, built.get_layer(child.name))
 
 
 def _make_input(layer: Layer) -> Any:

@@ -57,13 +57,14 @@ def _make_objects(value: Any, module: Any, custom: dict[str, Any]) -> Any:
 
 
 def _find_class(registered_name: str | None, kind: str, module: Any, custom: dict[str, Any]) -> Any:
-    # Keras 2 registers its own optimizers under the package that users' classes get by default.
-    for name in (registered_name, kind, f"Custom>{kind}"):
+    for name in (registered_name, kind):
         if name in custom:
             return custom[name]
-    if not hasattr(module, kind):
+    # The reader strips this package from an optimizer, because Keras 2 registers its own there too.
+    cls = getattr(module, kind, None) or custom.get(f"Custom>{kind}")
+    if cls is None:
         raise LookupError(f"{kind!r} is not in `custom_objects`")
-    return getattr(module, kind)
+    return cls
 
 
 def _make_optimizer(optimizer: Optimizer, custom: dict[str, Any]) -> Any:

@@ -44,6 +44,7 @@ _REMOVED_IN_KERAS_3 = (
     Stale({"BatchNormalization"}, ("virtual_batch_size", "adjustment"), (None,)),
     Stale({"BatchNormalization"}, ("fused",), None),
     Stale(SPATIAL_DROPOUTS, ("noise_shape",), (None,)),
+    Stale(SPATIAL_DROPOUTS, ("trainable",), None),
     Stale(PORTABLE, ("dynamic",), (False,)),
     Stale(_INITIALIZERS - {"Identity"}, ("dtype",), None),
 )

@@ -37,11 +37,13 @@ def keep_old_slope(saved: Saved, target: Target) -> bool:
             "`custom_objects` redefines hard_sigmoid, and Keras 3 may or may not use that definition.",
             "Leave it out, and the Keras 2 function is kept.",
         )
-    graphs = [layer.graph for layer in saved.model.walk() if layer.graph is not None]
-    cured = [layer for graph in graphs for layer in _rescale_activation_inputs(graph)]
     for layer in users:
-        if layer not in cured:
+        _check_curable(layer)
+        if layer.kind != "Activation":
             _scale_weights(layer, saved)
+    for graph in [layer.graph for layer in saved.model.walk() if layer.graph is not None]:
+        for layer in filter(_is_bare_activation, list(graph.layers)):
+            _insert_rescaling(graph, layer)
     return True
 
 
@@ -49,13 +51,17 @@ def _arguments_using_it(layer: Layer) -> set[str]:
     return {key for key, value in layer.config.items() if key != "name" and _NAME in flatten(value)}
 
 
-def _scale_weights(layer: Layer, saved: Saved) -> None:
-    arguments, blocks = _arguments_using_it(layer), _BLOCKS.get(layer.kind, ())
-    if not arguments <= set(blocks):
+def _check_curable(layer: Layer) -> None:
+    places = ("activation",) if layer.kind == "Activation" else _BLOCKS.get(layer.kind, ())
+    if not all(key in places and layer.config[key] == _NAME for key in _arguments_using_it(layer)):
         raise CannotRepair(
             f"The {layer.kind} {layer.name!r} uses hard_sigmoid, which Keras 3 redefined, "
             "in a place where the old function cannot be kept."
         )
+
+
+def _scale_weights(layer: Layer, saved: Saved) -> None:
+    arguments, blocks = _arguments_using_it(layer), _BLOCKS[layer.kind]
     factors = [_RATIO if argument in arguments else 1.0 for argument in blocks]
     # A separable convolution is linear in each of its two kernels, so one of them is enough.
     untouched = "depthwise_" if layer.kind in SEPARABLE else None
@@ -90,22 +96,18 @@ def _compensate(rule: Any, uniform: bool) -> bool:
     return kind == "NonNeg"
 
 
-def _rescale_activation_inputs(graph: Graph) -> list[Layer]:
-    """Puts a Rescaling before each Activation layer that uses the function, and returns those layers."""
-    cured = []
-    for layer in list(graph.layers):
-        inner = layer.children[0] if layer.kind == "TimeDistributed" else layer
-        if inner.kind == "Activation" and _arguments_using_it(inner):
-            _insert_rescaling(graph, layer)
-            cured.append(inner)
-    return cured
+def _is_bare_activation(layer: Layer) -> bool:
+    while layer.kind == "TimeDistributed":
+        layer = layer.children[0]
+    return layer.kind == "Activation" and bool(_arguments_using_it(layer))
 
 
 def _insert_rescaling(graph: Graph, layer: Layer) -> None:
     name = f"{layer.name}_slope"
     while any(other.name == name for other in graph.layers):
         name += "_"
-    rescaling = Layer("Rescaling", name, {"name": name, "scale": _RATIO, "dtype": layer.config.get("dtype")})
+    config = {"name": name, "scale": _RATIO, "offset": 0.0, "dtype": layer.config.get("dtype")}
+    rescaling = Layer("Rescaling", name, config)
     for index, call in enumerate(layer.calls):
         rescaling.calls.append(Call([call.args[0]]))
         call.args[0] = Ref(name, index)

@@ -54,7 +54,8 @@ def freeze_children(saved: Saved, target: Target) -> bool:
     if not crosses_generations(saved, target):
         return False
     frozen = [layer for layer in saved.model.walk() if layer.frozen]
-    thawed = [inner for layer in frozen for inner in layer.walk() if not inner.frozen and inner.weights]
+    thawed = [inner for layer in frozen for inner in layer.walk() if not inner.frozen]
+    thawed = [layer for layer in thawed if layer.weights or layer.children]
     for layer in thawed:
         layer.config["trainable"] = False
     return bool(thawed)

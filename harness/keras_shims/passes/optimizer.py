@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..form import Family, Saved, Target
+from ..nesting import objects_in
 from ..slots import KNOWN_OPTIMIZERS
 
 _NADAM_MOMENTUM_DECAY = 0.004
@@ -55,4 +56,8 @@ def drop_stale_arguments(saved: Saved, target: Target) -> bool:
         for key in ("decay", "schedule_decay"):
             if abs(config.pop(key, _NADAM_MOMENTUM_DECAY) - _NADAM_MOMENTUM_DECAY) > 1e-9:
                 saved.lost.append(f"Nadam's `{key}`")
-    return len(config) < before
+    # Keras 2 saves a schedule's default name as None, on which Keras 3 fails at the first step.
+    unnamed = [entry["config"] for entry in objects_in(config) if entry["config"].get("name", "") is None]
+    for schedule in unnamed:
+        del schedule["name"]
+    return len(config) < before or bool(unnamed)

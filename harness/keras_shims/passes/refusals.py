@@ -4,7 +4,14 @@ from __future__ import annotations
 
 from ..errors import CannotRepair
 from ..form import Layer, Saved, Target
-from ..layer_kinds import CONV_LSTMS, CONVOLUTIONS, PORTABLE, SEPARABLE
+from ..layer_kinds import (
+    ACTIVATION_ARGUMENTS,
+    CONV_LSTMS,
+    CONVOLUTIONS,
+    KERAS_2_ACTIVATIONS,
+    PORTABLE,
+    SEPARABLE,
+)
 from ..nesting import objects_in
 
 _CODE = ("Lambda", "__lambda__")
@@ -30,6 +37,8 @@ def check_rebuildable(saved: Saved, target: Target) -> None:
         _check_code(layer)
         if layer is not saved.model and saved.version.major != target.version.major:
             _check_portable(layer, target)
+            _check_activations(layer, target)
+            _check_forced_training(layer)
     if saved.obstacles:
         raise CannotRepair(saved.obstacles[0])
     if saved.assets:
@@ -68,4 +77,25 @@ def _check_portable(layer: Layer, target: Target) -> None:
         raise CannotRepair(
             f"The layer {layer.name!r} is a {layer.kind}, with no known equal in Keras {target.version}.",
             "If the class is your own, pass it in `custom_objects`. Otherwise use the release that saved it.",
+        )
+
+
+def _check_activations(layer: Layer, target: Target) -> None:
+    """A name that Keras 2 lacked is the user's own function, even if Keras 3 now has one of that name."""
+    for name in map(layer.config.get, ACTIVATION_ARGUMENTS):
+        if (
+            layer.kind in PORTABLE
+            and isinstance(name, str)
+            and name not in KERAS_2_ACTIVATIONS | target.custom
+        ):
+            raise CannotRepair(
+                f"The layer {layer.name!r} uses the custom activation {name!r}.",
+                "Pass it in `custom_objects`.",
+            )
+
+
+def _check_forced_training(layer: Layer) -> None:
+    if any(call.kwargs.get("training") is True for call in layer.calls):
+        raise CannotRepair(
+            f"The layer {layer.name!r} is called with training=True, which Keras 3 overrides in `predict`."
         )

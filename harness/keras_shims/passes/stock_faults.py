@@ -31,9 +31,13 @@ def would_drop_axis(saved: Saved, target: Target) -> bool:
 
 
 def would_ignore_statistics(saved: Saved, target: Target) -> bool:
-    """Early releases read an adapted Normalization's weights and go on computing with 0 and 1."""
-    adapted = any(layer.kind == "Normalization" and layer.weights for layer in saved.model.walk())
-    return _is_h5_in_keras3(saved, target) and adapted and target.version < (3, 8)
+    """The loader reads an adapted Normalization's weights and goes on computing with 0 and 1.
+
+    Keras 3.8 has this right for a model's own layers, but not for those of a nested model.
+    """
+    adapted = [layer for layer in saved.model.walk() if layer.kind == "Normalization" and layer.weights]
+    affected = [layer for layer in adapted if target.version < (3, 8) or layer not in saved.model.children]
+    return _is_h5_in_keras3(saved, target) and bool(affected)
 
 
 def would_drop_training_state(saved: Saved, target: Target) -> bool:
