@@ -30,7 +30,7 @@ def target(version=KERAS_3, custom=()):
 
 
 def saved_with(*layers, version=KERAS_2, outputs=None, **fields):
-    graph = Graph(list(layers), sequential=outputs is None, outputs=outputs)
+    graph = Graph([*layers, Layer("InputLayer", "x")], sequential=outputs is None, outputs=outputs)
     return Saved("h5", version, Layer("Model", "net", graph=graph), **{"backend": "tensorflow", **fields})
 
 
@@ -83,6 +83,37 @@ def test_an_argument_that_the_target_accepts_is_kept():
 def test_refusals(saved, message):
     with pytest.raises(CannotRepair, match=message):
         apply_passes(saved, target())
+
+
+@pytest.mark.parametrize("sequential", [True, False])
+def test_a_mask_that_only_one_release_passes_on_is_refused(sequential):
+    def stack(mask_zero=True, depth=2):
+        layers = [Layer("Embedding", "0", {"mask_zero": mask_zero}, calls=[Call([Ref("x")])])]
+        for index in range(depth):
+            layers.append(
+                Layer("LSTM", str(index + 1), {"return_sequences": True}, calls=[Call([Ref(str(index))])])
+            )
+        return saved_with(*layers, outputs=None if sequential else Ref(str(depth)))
+
+    assert apply_passes(stack(), target(Version(3, 15)))
+    assert apply_passes(stack(depth=1), target(Version(3, 16)))
+    assert apply_passes(stack(mask_zero=False), target(Version(3, 16)))
+    with pytest.raises(CannotRepair, match="'2' obeys a mask"):
+        apply_passes(stack(), target(Version(3, 16)))
+
+
+def test_a_sequential_without_an_input_shape_is_refused():
+    saved = saved_with(Layer("Dense", "d"))
+    del saved.model.children[-1]
+    with pytest.raises(CannotRepair, match="shape of the model's input"):
+        apply_passes(saved, target())
+
+
+def test_initializer_aliases_are_renamed():
+    initializer = {"class_name": "OrthogonalInitializer", "config": {}}
+    saved = saved_with(Layer("LSTM", "l", {"recurrent_initializer": initializer}), version=Version(3, 3, 3))
+    assert apply_passes(saved, target(Version(3, 16))) == ["initializer-names"]
+    assert initializer["class_name"] == "Orthogonal"
 
 
 def test_keras_3_is_not_converted_for_keras_2():

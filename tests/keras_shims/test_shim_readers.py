@@ -154,6 +154,12 @@ def test_slots_that_do_not_fit_are_named_as_lost(model_files):
         assert not saved.model.children[0].weights[0].slots
 
 
+def test_compile_settings_without_an_optimizer_are_named_as_lost(model_files):
+    with open_saved(model_files.h5(model_files.sequential(), {}, training={"loss": "mse"})) as saved:
+        assert saved.training is None
+        assert "names no optimizer" in saved.lost[0]
+
+
 def test_the_format_is_told_by_content(model_files):
     with open_saved(model_files.h5(model_files.sequential(), {}, name="model.keras")) as saved:
         assert (saved.format, saved.quirks) == ("h5", {"misleading-suffix"})

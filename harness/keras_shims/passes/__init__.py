@@ -25,6 +25,7 @@ DECIDING: Passes = {
     "h5-training-state": stock_faults.would_drop_training_state,
     "old-defaults": arguments.restore_old_defaults,
     "stale-arguments": arguments.drop_stale_arguments,
+    "initializer-names": arguments.rename_initializers,
     "rescaling-channels": layers.broadcast_rescaling,
     "standalone-optimizer": optimizer.translate_standalone,
 }

@@ -61,6 +61,7 @@ _ADDED_IN_KERAS_3 = (
 )
 
 _RENAMED_IN_KERAS_3 = {"LeakyReLU": ("alpha", "negative_slope")}
+_INITIALIZER_ALIASES = {"IdentityInitializer": "Identity", "OrthogonalInitializer": "Orthogonal"}
 _ONE_AXIS_IN_KERAS_3 = ("BatchNormalization",)
 _FLOAT_POLICIES = ("Policy", "PolicyV1", "DTypePolicy", "FloatDTypePolicy")
 
@@ -103,6 +104,17 @@ def rename_arguments(saved: Saved, target: Target) -> bool:
             config[new] = config.pop(old)
             changed = True
     return changed
+
+
+def rename_initializers(saved: Saved, target: Target) -> bool:
+    """Early Keras 3 saves two initializers under aliases that later releases refuse to load."""
+    if target.version < (3, 12):
+        return False
+    entries = [entry for layer in saved.model.walk() for entry in objects_in(layer.config)]
+    aliased = [entry for entry in entries if entry["class_name"] in _INITIALIZER_ALIASES]
+    for entry in aliased:
+        entry.update(class_name=_INITIALIZER_ALIASES[entry["class_name"]], registered_name=None)
+    return bool(aliased)
 
 
 def unwrap_axes(saved: Saved, target: Target) -> bool:

@@ -13,6 +13,7 @@ from ..layer_kinds import (
     SEPARABLE,
 )
 from ..nesting import objects_in
+from .masks import check_masks
 
 _CODE = ("Lambda", "__lambda__")
 
@@ -29,6 +30,7 @@ def check_loadable(saved: Saved, target: Target) -> None:
     for layer in saved.model.walk():
         _check_backend(layer, saved)
         _check_interpolation(layer, saved)
+    check_masks(saved, target)
 
 
 def check_rebuildable(saved: Saved, target: Target) -> None:
@@ -41,6 +43,16 @@ def check_rebuildable(saved: Saved, target: Target) -> None:
             _check_forced_training(layer)
     if saved.obstacles:
         raise CannotRepair(saved.obstacles[0])
+    graph = saved.model.graph
+    if (
+        graph is not None
+        and graph.sequential
+        and not any(layer.kind == "InputLayer" for layer in graph.layers)
+    ):
+        raise CannotRepair(
+            "The file does not record the shape of the model's input.",
+            "Build the model in code and call its `load_weights`.",
+        )
     if saved.assets:
         raise CannotRepair(f"The file needs a repair, which cannot carry assets such as {saved.assets[0]}.")
 

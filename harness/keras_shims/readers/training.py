@@ -14,6 +14,8 @@ def read_training(saved: Saved, settings: dict[str, Any], arrays: list[Array]) -
     settings = dict(settings)
     entry = settings.pop("optimizer_config", None) or settings.pop("optimizer", None)
     if not entry:
+        # Keras 3 forgets a model's optimizer when saving it as HDF5, and later archives of it lack one.
+        saved.lost.append("its loss, metrics and optimizer state, because the file names no optimizer")
         return
     if isinstance(entry, str):
         entry = {"class_name": _spell_kind(entry), "config": {}}
