@@ -1,0 +1,60 @@
+"""The names of things: fixtures, cells, and what a cell can come to."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+
+from packaging.specifiers import SpecifierSet
+
+SEGMENT = r"[A-Za-z0-9][A-Za-z0-9._+-]*"
+TREATMENTS = ("stock", "shim", "fix")
+
+# Each format, and the Keras releases that write it.
+FORMATS = {
+    "h5": SpecifierSet(""),
+    "keras": SpecifierSet(">=2.13"),
+    "keras-windows": SpecifierSet(">=2.13,<3"),
+}
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    DEGRADED = "degraded"
+    WRONG = "wrong"
+    FAIL = "fail"
+    REFUSED = "refused"
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    UNVERIFIED = "unverified"
+    SKIP = "skip"
+    ERROR = "error"
+
+    @property
+    def is_about_the_model(self) -> bool:
+        return self not in (Verdict.SKIP, Verdict.ERROR)
+
+
+@dataclass(frozen=True, order=True)
+class FixtureId:
+    recipe: str
+    saver: str
+    format: str
+
+    def __str__(self) -> str:
+        return f"{self.recipe}/{self.saver}/{self.format}"
+
+
+@dataclass(frozen=True, order=True)
+class Cell:
+    fixture: FixtureId
+    loader: str
+    treatment: str
+
+    @property
+    def id(self) -> str:
+        return f"{self.fixture}/{self.loader}/{self.treatment}"
+
+
+def natural_order(name: object) -> list[str | int]:
+    """A sort key that puts k3.9 before k3.10."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", str(name)))]

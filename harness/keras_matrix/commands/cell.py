@@ -1,0 +1,78 @@
+"""``keras-matrix cell``."""
+
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from ..cells import Cell
+from ..errors import InfrastructureError
+from ..pipeline import Run
+from ..preparing import build_environments, find_fixtures, save_fixtures
+from ..probe import copy_plain
+from ..profiles import parse_cell
+from ..progress import Progress
+from ..project import Project
+from ..reports.terminal import show_cell, standard_output
+from ..reports.text import printable
+from ..results import CellResult, exit_code
+from ..runner import Finished
+from ..runtimes import RuntimeChoice
+from ..session import Options, Session, environments_of, open_session
+from .options import ConfigPath, RuntimeName
+
+
+def cell(
+    cell_id: Annotated[str, typer.Argument(metavar="ID", help="recipe/saver/format/loader/treatment")],
+    config: ConfigPath = None,
+    runtime: RuntimeName = RuntimeChoice.AUTO,
+    shell: Annotated[bool, typer.Option("--shell", help="Open a shell in the loader instead.")] = False,
+) -> None:
+    """Run one cell in a fresh process, building only what it needs, and print its whole log."""
+    project, progress = Project(config), Progress()
+    chosen = parse_cell(project, cell_id)
+    options = Options(runtime, use_cache=False, fresh=True)
+    with open_session(project, [chosen], environments_of([chosen]), options, progress) as session:
+        if shell:
+            raise typer.Exit(_open_shell(session, chosen, progress))
+        done: list[Finished] = []
+        Run(session, progress, done.append).execute([chosen])
+    console = standard_output()
+    console.print(printable(done[0].log).rstrip() + "\n")
+    show_cell(done[0].result, console)
+    _explain(done[0].result, session, console)
+    raise typer.Exit(exit_code([done[0].result]))
+
+
+def _explain(result: CellResult, session: Session, console: Console) -> None:
+    lines = {
+        "largest difference": result.max_abs_diff is not None and f"{result.max_abs_diff:.3g}",
+        "passes": ", ".join(result.passes),
+        "harmless noise": ", ".join(result.noise),
+        "expected": result.expected and not result.unexpected and "yes",
+    }
+    for label, value in lines.items():
+        if value:
+            console.print(f"  {label}: {value}")
+    for name in filter(session.catalogue.modes.__contains__, result.modes):
+        mode = session.catalogue.modes[name]
+        console.print(f"\n{name}: {mode.title}\nCause: {mode.cause}\nRemedy: {mode.remedy}", soft_wrap=False)
+
+
+def _open_shell(session: Session, chosen: Cell, progress: Progress) -> int:
+    fixtures = find_fixtures(session, [chosen.fixture])
+    failures = build_environments(
+        session, [chosen.loader] if fixtures else environments_of([chosen]), progress
+    )
+    if not failures and not fixtures:
+        fixtures, failures = save_fixtures(session, [chosen.fixture], progress)
+    if failures:
+        raise InfrastructureError("\n".join(failures.values()))
+    fixture = fixtures[chosen.fixture]
+    loader = "keras.models" if chosen.treatment == "stock" else "keras_shims"
+    statement = f"import {loader}; {loader}.load_model('{fixture.saver_report().model}')"
+    with session.probe(chosen.loader) as probe:
+        copy_plain(fixture.folder, probe.workspace.inputs)
+        progress.say(f"This is {chosen.loader}, in a copy of {chosen.fixture}. Nothing here is kept. Try:")
+        progress.say(f'  python -c "{statement}"')
+        return session.runtime.shell(probe.environment, probe.workspace)

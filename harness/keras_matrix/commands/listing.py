@@ -1,0 +1,59 @@
+"""``keras-matrix list``."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+from rich import box
+from rich.table import Table
+
+from ..cells import natural_order
+from ..plan import Plan
+from ..project import Project
+from ..reports.terminal import standard_output
+from ..results import CellIdentity
+from ..selection import Shard
+from ..session import environments_of
+from .options import ConfigPath, Patterns, ProfileName, ShardText
+
+
+def list_cells(
+    patterns: Patterns = None,
+    profile: ProfileName = "default",
+    config: ConfigPath = None,
+    shard: ShardText = "1/1",
+    environments: Annotated[bool, typer.Option("--environments", help="List what the cells use.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="As results.json, without outcomes.")] = False,
+) -> None:
+    """List a profile's cells, or its environments. Builds nothing."""
+    project = Project(config)
+    plan = Plan.make(project, profile, patterns or [], Shard.parse(shard))
+    cells = plan.own_cells()
+    declared = {
+        name: _declared(project, plan, name) for name in sorted(environments_of(cells), key=natural_order)
+    }
+    if as_json:
+        listing = {"schema": 1, "plan_hash": plan.hash, "shard": str(plan.shard), "profile": profile}
+        listing |= {"environments": declared, "cells": [CellIdentity.fields_of(cell) for cell in cells]}
+        print(json.dumps(listing, indent=1))
+    elif environments:
+        table = Table("environment", "Python", "TensorFlow", "Keras", "stack", box=box.SIMPLE_HEAD)
+        for name, facts in declared.items():
+            table.add_row(
+                name, *(facts[key] or "latest" for key in ("python", "tensorflow", "keras", "stack"))
+            )
+        standard_output().print(table, soft_wrap=False)
+    else:
+        print("\n".join(cell.id for cell in cells))
+
+
+def _declared(project: Project, plan: Plan, name: str) -> dict[str, Any]:
+    environment, locked = project.environment(name), plan.locked.get(name)
+    return {
+        "python": project.config.stacks[environment.stack].python,
+        "tensorflow": locked and locked.tensorflow,
+        "keras": environment.keras,
+        "runtime": None,
+        "lock_hash": locked and locked.lock_hash,
+        "stack": environment.stack,
+    }

@@ -1,0 +1,90 @@
+"""``keras-matrix run``."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..cells import Cell
+from ..facts import Versions
+from ..pipeline import Run
+from ..plan import Plan
+from ..progress import Progress
+from ..project import Project
+from ..recording import record_expectations
+from ..reports.folder import ResultsFolder
+from ..reports.terminal import show_results, standard_output
+from ..results import CellResult, EnvironmentResult, Results, exit_code
+from ..runner import Finished
+from ..runtimes import RuntimeChoice
+from ..selection import Shard
+from ..session import Options, Session, environments_of, open_session
+from .options import ConfigPath, OutFolder, Patterns, ProfileName, RuntimeName, ShardText, Workers
+
+
+def run(
+    patterns: Patterns = None,
+    profile: ProfileName = "default",
+    config: ConfigPath = None,
+    runtime: RuntimeName = RuntimeChoice.AUTO,
+    out: OutFolder = Path("results"),
+    workers: Workers = 0,
+    shard: ShardText = "1/1",
+    no_cache: Annotated[bool, typer.Option("--no-cache", help="Use no cached observations.")] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="A new process for each cell, not a fork.")] = False,
+    update_expected: Annotated[
+        bool, typer.Option("--update-expected", help="Record the verdicts in fixtures/expected/.")
+    ] = False,
+) -> None:
+    """Run cells, and hold each verdict to what is expected."""
+    project, progress, folder = Project(config), Progress(), ResultsFolder(out)
+    plan = Plan.make(project, profile, patterns or [], Shard.parse(shard))
+    cells = plan.own_cells()
+    options = Options(runtime, workers, not no_cache, fresh, update_expected)
+    with open_session(project, cells, environments_of(cells), options, progress) as session:
+        folder.clear()
+        outcomes, environments = _execute(session, cells, folder, progress)
+        if update_expected:
+            progress.say(f"Recorded {record_expectations(session, outcomes)} new or changed expectations.")
+    results = Results(
+        plan_hash=plan.hash,
+        shard=str(plan.shard),
+        profile=plan.profile,
+        launcher=os.environ.get("KERAS_MATRIX_LAUNCHER", "keras-matrix cell"),
+        options=[*project.config_option, *([] if runtime is RuntimeChoice.AUTO else ["--runtime", runtime])],
+        environments=environments,
+        cells=outcomes,
+    )
+    folder.write(results)
+    console = standard_output()
+    show_results(results, console)
+    if cached := sum(cell.cached for cell in outcomes):
+        console.print(f"{cached} came from the cache; --no-cache runs them again.")
+    console.print(f"The results and logs are in {out}/")
+    raise typer.Exit(exit_code(outcomes))
+
+
+def _execute(
+    session: Session, cells: list[Cell], folder: ResultsFolder, progress: Progress
+) -> tuple[list[CellResult], dict[str, EnvironmentResult]]:
+    outcomes: dict[str, CellResult] = {}
+    found: dict[str, Versions | None] = {}
+
+    def keep(finished: Finished) -> None:
+        folder.write_log(finished.result, finished.log)
+        outcomes[finished.result.id] = finished.result
+        if finished.versions:
+            found[finished.result.loader] = finished.versions
+
+    pipeline = Run(session, progress, keep)
+    pipeline.execute(cells)
+    for saver, fixture in {name.saver: fixture for name, fixture in pipeline.fixtures.items()}.items():
+        found.setdefault(saver, fixture.saver_report().environment)
+    environments = {
+        name: EnvironmentResult(
+            **dict(found.get(name) or {}), runtime=session.runtime.name, lock_hash=environment.lock_hash
+        )
+        for name, environment in session.environments.items()
+    }
+    return [outcomes[cell.id] for cell in cells], environments

@@ -1,0 +1,74 @@
+"""``keras-matrix lock``, ``build`` and ``clean``."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from ..cache import ENVIRONMENT_SECTIONS, SECTIONS, Cache
+from ..environments.locking import Locker
+from ..errors import InfrastructureError
+from ..preparing import build_environments
+from ..profiles import plan_profile
+from ..progress import Progress
+from ..project import Project
+from ..runtimes import RuntimeChoice, check_host
+from ..session import Options, environments_of, open_session
+from .options import ConfigPath, ProfileName, RuntimeName, Workers
+
+Names = Annotated[list[str] | None, typer.Argument(metavar="[ENV]...", help="Names from matrix.yaml.")]
+
+
+def lock(
+    names: Names = None,
+    config: ConfigPath = None,
+    upgrade: Annotated[bool, typer.Option("--upgrade", help="Resolve current locks again too.")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Write nothing; fail if a lock is stale.")] = False,
+) -> None:
+    """Write the missing and stale locks to images/locks/, beside matrix.yaml."""
+    project, cache = Project(config), Cache.from_settings()
+    check_host()
+    with cache.in_use():
+        locker = Locker(project, cache, Progress(), write=not check, upgrade=upgrade and not check)
+        pinned = [name for name in names or project.config.environments if not locker.floats(name)]
+        # Twice, since rewriting one lock can take away the file that an earlier environment shared.
+        for name in pinned * 2:
+            locker.lock(name)
+    for path in locker.written:
+        print(f"Wrote {os.path.relpath(path)}")
+    print(f"The locks of {len(pinned)} environments are current.")
+
+
+def build(
+    names: Names = None,
+    profile: ProfileName = "default",
+    config: ConfigPath = None,
+    runtime: RuntimeName = RuntimeChoice.AUTO,
+    workers: Workers = 0,
+) -> None:
+    """Build the named environments, or else all of a profile's."""
+    project, progress = Project(config), Progress()
+    names = names or environments_of(plan_profile(project, profile))
+    with open_session(project, [], names, Options(runtime, workers), progress) as session:
+        failures = build_environments(session, names, progress)
+    if failures:
+        raise InfrastructureError("\n".join(dict.fromkeys(failures.values())))
+    print(f"Built for the {session.runtime.name} runtime: {', '.join(names)}")
+
+
+def clean(
+    keep_fixtures: Annotated[
+        bool, typer.Option("--keep-fixtures", help="Keep fixtures and observations, which are small.")
+    ] = False,
+) -> None:
+    """Free the disk: remove the cache's contents, and our images and containers."""
+    from ..runtimes.engine import remove_ours  # The SDK is slow to import.
+
+    cache = Cache.from_settings()
+    with cache.in_use(alone=True):
+        cache.remove(ENVIRONMENT_SECTIONS if keep_fixtures else SECTIONS)
+        print(f"Cleaned {cache.root}")
+        try:
+            print(f"Removed {remove_ours()} Docker images")
+        except InfrastructureError as error:
+            print(f"Left any Docker images as they are. {error}")

@@ -1,0 +1,99 @@
+"""The shape of ``matrix.yaml``."""
+
+import datetime
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.version import Version
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from .cells import SEGMENT, TREATMENTS
+from .yaml_file import Section
+
+LATEST = "latest"
+
+
+def _shaped(pattern: str, advice: str) -> Callable[[str], str]:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(advice)
+        return text
+
+    return check
+
+
+def _requirement(text: str) -> str:
+    try:
+        has_url = Requirement(text).url is not None
+    except InvalidRequirement:
+        raise ValueError("expected a requirement such as tensorflow==2.19.0") from None
+    if has_url:
+        raise ValueError("locks hold no URLs, so name a package from an index")
+    return text
+
+
+def _date(text: str) -> str:
+    try:
+        return text if text == LATEST else datetime.date.fromisoformat(text).isoformat()
+    except ValueError:
+        raise ValueError(f"expected a date such as 2025-05-22, or '{LATEST}'") from None
+
+
+def listed(value: Any) -> Any:
+    """One item may be written without its brackets."""
+    return [value] if isinstance(value, str) else value
+
+
+Name = Annotated[str, AfterValidator(_shaped(SEGMENT, "a name holds only letters, digits and . _ + -"))]
+Python = Annotated[str, AfterValidator(_shaped(r"3\.([7-9]|\d\d)", "expected Python 3.7 or later, as 3.10"))]
+Keras = Annotated[str, AfterValidator(_shaped(rf"\d+\.\d+\.\d+|{LATEST}", "expected a release, as 3.10.0"))]
+Date = Annotated[str, AfterValidator(_date)]
+Strings = Annotated[list[str], BeforeValidator(listed)]
+Requirements = Annotated[list[Annotated[str, AfterValidator(_requirement)]], BeforeValidator(listed)]
+
+
+class Stack(Section):
+    """A Python and a TensorFlow, installed once and shared by the environments built on them."""
+
+    python: Python
+    packages: Requirements = Field(min_length=1)
+    date: Date
+
+
+class Environment(Section):
+    stack: str
+    keras: Keras
+    date: Date | None = None
+    packages: Requirements = []
+    variables: dict[Name, str] = {}
+    separator: Literal["posix", "windows"] = "posix"
+
+    @property
+    def version(self) -> Version:
+        """The Keras release, for planning. The latest one counts as newer than any bound."""
+        return Version("9999" if self.keras == LATEST else self.keras)
+
+
+class Rule(Section):
+    """The product of its lists of patterns."""
+
+    recipes: Strings
+    savers: Strings
+    formats: Strings
+    loaders: Strings
+    treatments: Strings = list(TREATMENTS)
+
+
+class Profile(Section):
+    rules: list[Rule] = Field(min_length=1)
+    exclude: Strings = []
+    controls: bool = True
+
+
+class Config(Section):
+    timeout: float = Field(120, gt=0, le=86_400)
+    stacks: dict[Name, Stack]
+    environments: dict[Name, Environment]
+    profiles: dict[Name, Profile]

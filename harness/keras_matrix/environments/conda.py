@@ -1,0 +1,78 @@
+"""Interpreters from conda-forge, through py-rattler. A pin is one line: the package's file, and its hash."""
+
+import asyncio
+import os
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ..cache import Cache
+from ..errors import InfrastructureError, UsageError
+
+T = TypeVar("T")
+
+# Where the files will be in an image. The local runtime runs them from the cache, which Python allows.
+PREFIX = "/usr/local"
+# The system that locks are resolved for, whatever machine writes them.
+SYSTEM = {"__glibc": "2.28", "__linux": "4.18", "__unix": "0"}
+
+
+def solve(specs: list[str], cache: Cache) -> str:
+    import rattler  # Slow to import, and most commands do without it.
+    from rattler.exceptions import SolverError
+
+    build = rattler.BuildString("0")
+    system = [
+        rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), build)
+        for name, version in SYSTEM.items()
+    ]
+    solving = rattler.solve(
+        [_channel()],
+        specs,
+        gateway=rattler.Gateway(cache_dir=cache.section("downloads") / "repodata"),
+        platforms=["linux-64", "noarch"],
+        virtual_packages=system,
+    )
+    try:
+        records = _finish(solving, f"resolve {', '.join(specs)}")
+    except InfrastructureError as error:
+        if isinstance(error.__cause__, SolverError):
+            raise UsageError(f"conda-forge has no {', '.join(specs)}. {error.__cause__}") from error
+        raise
+    lines = [f"{r.subdir}/{r.file_name} sha256:{(r.sha256 or b'').hex()}\n" for r in records]
+    return "".join(sorted(lines))
+
+
+def install(pins: str, folder: Path, cache: Cache) -> None:
+    import rattler
+
+    channel = rattler.Channel(_channel()).base_url
+    records = []
+    for line in pins.splitlines():
+        location, checksum = line.split(" sha256:")
+        subdir, file_name = location.split("/")
+        name, version, build = file_name.removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)
+        sha256 = bytes.fromhex(checksum)
+        package = rattler.PackageRecord(name, version, rattler.BuildString(build), 0, subdir, sha256=sha256)
+        records.append(rattler.RepoDataRecord(package, file_name, channel + location, channel))
+    installing = rattler.install(
+        records,
+        folder,
+        cache_dir=cache.section("downloads") / "conda",
+        alternative_target_prefix=PREFIX,
+        execute_link_scripts=False,
+        show_progress=False,
+    )
+    _finish(installing, "install the interpreter")
+
+
+def _channel() -> str:
+    return os.environ.get("KERAS_MATRIX_CONDA_CHANNEL") or "conda-forge"
+
+
+def _finish(work: Coroutine[Any, Any, T], what: str) -> T:
+    try:
+        return asyncio.run(work)
+    except Exception as error:  # rattler's errors share no base class.
+        advice = "Check the network and the disk, or name a mirror in KERAS_MATRIX_CONDA_CHANNEL."
+        raise InfrastructureError(f"Could not {what} from conda-forge. {advice}\n{error}") from error

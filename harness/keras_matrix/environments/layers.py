@@ -1,0 +1,76 @@
+"""A locked environment: three layers, each shared by every environment that has the same ones below it."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ..cache import digest
+from ..config import Environment
+
+# Part of every layer's key. Raise it when the same lock comes to give different files.
+LAYOUT = 1
+
+# Fixed in every environment, so that a verdict does not depend on the host.
+VARIABLES = {
+    "TF_ENABLE_ONEDNN_OPTS": "0",  # Its default depends on the CPU, and decides whether channels_first runs.
+    "OPENBLAS_NUM_THREADS": "1",  # The fork server must have one thread.
+    "TF_NUM_INTRAOP_THREADS": "1",  # Cells are small, and xdist already fills the cores.
+    "TF_NUM_INTEROP_THREADS": "2",
+    "KERAS_BACKEND": "tensorflow",
+    "PYTHONHASHSEED": "0",
+    "PYTHONUNBUFFERED": "1",  # A crash must not take the end of the log with it.
+    "LANG": "C.UTF-8",
+}
+
+
+class Kind(StrEnum):
+    """A kind of layer, named after the folder that holds its locks."""
+
+    PYTHON = "pythons"
+    STACK = "stacks"
+    KERAS = "environments"
+
+
+@dataclass(frozen=True)
+class Layer:
+    kind: Kind
+    title: str
+    python: str
+    pins: str
+    parent: "Layer | None"
+
+    @property
+    def key(self) -> str:
+        return digest(LAYOUT, self.parent and self.parent.key, self.pins)
+
+    @property
+    def chain(self) -> list["Layer"]:
+        """The interpreter first, and this layer last."""
+        return [*(self.parent.chain if self.parent else []), self]
+
+    @property
+    def site_packages(self) -> str:
+        return f"lib/python{self.python}/site-packages"
+
+
+@dataclass(frozen=True)
+class LockedEnvironment:
+    name: str
+    spec: Environment
+    top: Layer
+    lock_hash: str
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return VARIABLES | self.spec.variables
+
+    @property
+    def tensorflow(self) -> str | None:
+        pins = "".join(layer.pins for layer in self.top.chain)
+        found = re.search(r"^tensorflow(?:-cpu|-gpu)?==(\S+)", pins, re.MULTILINE)
+        return found[1] if found else None
+
+    @property
+    def identity(self) -> str:
+        """Everything about the environment that can change what happens in it."""
+        return digest(self.lock_hash, self.variables, self.spec.separator)

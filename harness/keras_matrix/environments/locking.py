@@ -1,0 +1,123 @@
+"""Find each environment's locks, or write them."""
+
+import datetime
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..cache import Cache, digest
+from ..config import LATEST
+from ..errors import UsageError
+from ..progress import Progress
+from ..project import Project
+from . import conda, pypi, trees
+from .layers import Kind, Layer, LockedEnvironment
+from .lock_files import LockFiles
+
+LOCKS = "images/locks"
+
+
+@dataclass(frozen=True)
+class _Request:
+    """What one layer is resolved from."""
+
+    kind: Kind
+    name: str
+    title: str
+    python: str
+    inputs: str
+    floats: bool
+    resolve: Callable[[], str]
+
+
+class Locker:
+    """Strict by default. With `write` it resolves what is stale, and with `upgrade` everything."""
+
+    def __init__(
+        self, project: Project, cache: Cache, progress: Progress, write: bool = False, upgrade: bool = False
+    ) -> None:
+        self._project, self._cache, self._progress = project, cache, progress
+        self._write, self._upgrade = write, upgrade
+        self._today = datetime.datetime.now(datetime.UTC).date().isoformat()
+        self._floating = cache.root / "floating-locks"
+        self._files = LockFiles([*project.folders(LOCKS), self._floating])
+        self._renewed: set[str] = set()
+        self.written: list[Path] = []
+
+    def floats(self, name: str) -> bool:
+        """Whether the environment is resolved anew each day, into the cache, and has no committed lock."""
+        environment = self._project.environment(name)
+        return LATEST in (environment.date, self._project.config.stacks[environment.stack].date)
+
+    def lock(self, name: str) -> LockedEnvironment:
+        spec = self._project.environment(name)
+        python = self._layer(name, self._python_request(spec.stack), None)
+        stack = self._layer(name, self._stack_request(spec.stack, python), python)
+        top = self._layer(name, self._keras_request(name, stack), stack)
+        return LockedEnvironment(name, spec, top, digest([layer.pins for layer in top.chain]))
+
+    def _python_request(self, stack_name: str) -> _Request:
+        version = self._project.config.stacks[stack_name].python
+        specs = [f"python={version}"]
+        title = f"Python {version}"
+        return _Request(
+            Kind.PYTHON,
+            version,
+            title,
+            version,
+            digest(specs),
+            False,
+            lambda: conda.solve(specs, self._cache),
+        )
+
+    def _stack_request(self, name: str, python: Layer) -> _Request:
+        stack = self._project.config.stacks[name]
+        date = self._day(stack.date)
+
+        def resolve() -> str:
+            interpreter = trees.interpreter(python, self._cache, self._progress)
+            return pypi.resolve(name, stack.packages, date, interpreter, self._cache)
+
+        inputs = digest(stack.python, sorted(stack.packages), date)
+        return _Request(Kind.STACK, name, name, stack.python, inputs, stack.date == LATEST, resolve)
+
+    def _keras_request(self, name: str, stack: Layer) -> _Request:
+        spec = self._project.environment(name)
+        declared = self._project.config.stacks[spec.stack]
+        date = self._day(spec.date or declared.date)
+        wanted = ["keras" if spec.keras == LATEST else f"keras=={spec.keras}", *sorted(spec.packages)]
+
+        def resolve() -> str:
+            interpreter = trees.interpreter(stack, self._cache, self._progress)
+            both = [*declared.packages, *wanted]
+            return pypi.resolve(name, both, date, interpreter, self._cache, on_top_of=stack.pins)
+
+        inputs = digest(stack.python, stack.pins, wanted, date)
+        title = f"Keras {spec.keras} on {spec.stack}"
+        return _Request(Kind.KERAS, name, title, stack.python, inputs, self.floats(name), resolve)
+
+    def _day(self, date: str) -> str:
+        return self._today if date == LATEST else date
+
+    def _layer(self, environment: str, request: _Request, parent: Layer | None) -> Layer:
+        pins = self._files.pins(request.inputs)
+        if pins is None or (self._upgrade and request.inputs not in self._renewed):
+            pins = self._renew(environment, request)
+        return Layer(request.kind, request.title, request.python, pins, parent)
+
+    def _renew(self, environment: str, request: _Request) -> str:
+        folder = self._floating if request.floats else self._project.root / LOCKS
+        path = folder / request.kind / f"{request.name}.txt"
+        if not (self._write or request.floats):
+            command = " ".join(["keras-matrix lock", *self._project.config_option])
+            raise UsageError(
+                f"The lock of {environment} is {'stale' if path.exists() else 'missing'}: "
+                f"{path.relative_to(self._project.root)} does not match {self._project.file.path}. "
+                f"Run `{command}` (in a checkout, `nox -s lock`)."
+            )
+        with self._progress.step(f"Resolving {request.title}"):
+            pins = request.resolve()
+        self._files.write(path, request.inputs, pins)
+        self._renewed.add(request.inputs)
+        self.written.append(path)
+        return pins

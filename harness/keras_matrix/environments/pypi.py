@@ -1,0 +1,77 @@
+"""Python packages, through uv: resolved as of a date, and installed by hash."""
+
+import configparser
+import os
+import re
+from pathlib import Path
+
+import platformdirs
+from uv import find_uv_bin
+
+from ..cache import Cache
+from ..errors import InfrastructureError, UsageError
+from ..tools import run_tool
+
+PLATFORM = "x86_64-manylinux_2_28"
+NETWORK_ADVICE = "Check the network, the package index settings and the free disk space."
+# uv reads its own settings; these carry pip's over where uv has none.
+PIP_SETTINGS = {"index-url": "UV_INDEX_URL", "extra-index-url": "UV_EXTRA_INDEX_URL", "cert": "SSL_CERT_FILE"}
+
+
+def resolve(
+    name: str, requirements: list[str], date: str, python: Path, cache: Cache, on_top_of: str | None = None
+) -> str:
+    """Pins with hashes. A stack leaves Keras out; a layer on top of one holds only what it adds."""
+    below = re.findall(r"^([\w.-]+)==(\S+)", on_top_of or "", re.MULTILINE)
+    left_out = [package for package, _ in below] if on_top_of else ["keras"]
+    with cache.scratch() as scratch:
+        (scratch / "wanted.txt").write_text("\n".join(requirements))
+        (scratch / "below.txt").write_text("\n".join(map("==".join, below)))
+        arguments = ["compile", scratch / "wanted.txt", "--constraint", scratch / "below.txt"]
+        arguments += ["--exclude-newer", f"{date}T23:59:59Z", "--python-platform", PLATFORM]
+        arguments += ["--generate-hashes", "--no-header", "--no-annotate"]
+        arguments += [f"--no-emit-package={package}" for package in left_out]
+        try:
+            pins = _uv_pip(arguments, python, scratch, f"Could not resolve {name}. {NETWORK_ADVICE}")
+        except InfrastructureError as error:
+            details = str(error).partition("\n")[2]
+            if "No solution found" not in details:
+                raise
+            advice = "Change its packages, its Python or its date."
+            raise UsageError(f"{name} cannot be resolved as of {date}. {advice}\n{details}") from error
+    return re.sub(r"^(#.*)?\n", "", pins, flags=re.MULTILINE)
+
+
+def install(title: str, pins: str, site_packages: Path, python: Path, cache: Cache) -> None:
+    site_packages.mkdir(parents=True)
+    with cache.scratch() as scratch:
+        (scratch / "pins.txt").write_text(pins)
+        arguments = ["install", "--requirement", scratch / "pins.txt", "--target", site_packages]
+        arguments += ["--require-hashes", "--no-deps", "--link-mode=hardlink"]
+        _uv_pip(arguments, python, scratch, f"Could not install {title}. {NETWORK_ADVICE}")
+
+
+def _uv_pip(arguments: list[object], python: Path, scratch: Path, failure: str) -> str:
+    # uv's own cache is thrown away: ours already keeps the result, and TensorFlow is too large to keep twice.
+    options = ["--python", python, "--cache-dir", scratch / "uv", "--no-python-downloads", "--color=never"]
+    command = [find_uv_bin(), "pip", *map(str, [*arguments, *options])]
+    return run_tool(command, failure=failure, variables=_settings_from_pip() | dict(os.environ))
+
+
+def _settings_from_pip() -> dict[str, str]:
+    parser = configparser.RawConfigParser(strict=False)
+    files = [
+        "/etc/pip.conf",
+        Path.home() / ".pip/pip.conf",
+        platformdirs.user_config_path("pip") / "pip.conf",
+    ]
+    try:
+        parser.read([*map(str, files), os.environ.get("PIP_CONFIG_FILE", "")])
+    except configparser.Error as error:
+        raise UsageError(f"pip's settings cannot be read. Correct them: {error}") from error
+    settings = {"SSL_CERT_FILE": os.environ.get("REQUESTS_CA_BUNDLE", "")}
+    for option, variable in PIP_SETTINGS.items():
+        from_file = parser.get("install", option, fallback=parser.get("global", option, fallback=""))
+        if value := os.environ.get(f"PIP_{option.upper().replace('-', '_')}", from_file):
+            settings[variable] = value.replace("\n", " ").strip()
+    return {variable: value for variable, value in settings.items() if value}

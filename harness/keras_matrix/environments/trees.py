@@ -1,0 +1,46 @@
+"""A layer's files, laid out as under /usr/local. Both runtimes are made from these trees."""
+
+import shutil
+from pathlib import Path
+
+from ..cache import Cache
+from ..progress import Progress
+from ..tools import run_tool
+from . import conda, pypi
+from .layers import Kind, Layer
+
+# Under site-packages. The scripts name this host's paths, and the C++ headers are most of TensorFlow's
+# files yet serve only to compile custom ops.
+LEFT_OUT = ("bin", "tensorflow/include", "tensorflow_core/include")
+
+# Some packages ship files for other Pythons, which do not compile; that is no failure.
+COMPILE = "import compileall, sys; compileall.compile_dir(sys.argv[1], 99, sys.argv[2], quiet=2, workers=0)"
+
+
+def cached_tree(layer: Layer, cache: Cache, progress: Progress) -> Path:
+    return cache.ensure("layers", layer.key, lambda folder: install(layer, folder, cache, progress))
+
+
+def interpreter(layer: Layer, cache: Cache, progress: Progress) -> Path:
+    return cached_tree(layer.chain[0], cache, progress) / "bin" / "python"
+
+
+def install(layer: Layer, folder: Path, cache: Cache, progress: Progress) -> None:
+    if layer.kind is Kind.PYTHON:
+        with progress.step(f"Installing {layer.title}"):
+            conda.install(layer.pins, folder, cache)
+            shutil.rmtree(folder / "conda-meta")  # It records the channel's address, credentials and all.
+            _compile(folder / "bin" / "python", folder, f"lib/python{layer.python}")
+        return
+    python = interpreter(layer, cache, progress)
+    with progress.step(f"Installing {layer.title}"):
+        pypi.install(layer.title, layer.pins, folder / layer.site_packages, python, cache)
+        for name in LEFT_OUT:
+            shutil.rmtree(folder / layer.site_packages / name, ignore_errors=True)
+        _compile(python, folder, layer.site_packages)
+
+
+def _compile(python: Path, tree: Path, subfolder: str) -> None:
+    """Bytecode makes TensorFlow's import three times faster, and a read-only image cannot write its own."""
+    command = [python, "-I", "-B", "-c", COMPILE, tree / subfolder, f"{conda.PREFIX}/{subfolder}"]
+    run_tool(list(map(str, command)), failure=f"Could not compile {subfolder}. Check the free disk space.")

@@ -1,0 +1,38 @@
+"""The errors that end a command, each with its exit code."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from enum import IntEnum
+
+
+class ExitCode(IntEnum):
+    OK = 0
+    UNEXPECTED = 1
+    USAGE = 2
+    INFRASTRUCTURE = 3
+    INTERRUPTED = 130
+
+
+class MatrixError(Exception):
+    """Its message names the cause and the next step, and is all that the user sees."""
+
+    exit_code: ExitCode
+
+
+class UsageError(MatrixError):
+    exit_code = ExitCode.USAGE
+
+
+class InfrastructureError(MatrixError):
+    """Something around the model failed. It says nothing about the model."""
+
+    exit_code = ExitCode.INFRASTRUCTURE
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else lists them."""
+    names = sorted(known)
+    if nearest := get_close_matches(name, names, n=1, cutoff=0.5):
+        return f"Did you mean '{nearest[0]}'?"
+    shown = ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
+    return f"Choose from: {shown}." if names else "None is declared."

@@ -1,0 +1,73 @@
+"""What the probe reports. These are facts; judging them happens elsewhere."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Facts(BaseModel):
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+
+class Frame(Facts):
+    file: str
+    line: int
+    function: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line} {self.function}"
+
+
+class Raised(Facts):
+    type: str
+    message: str
+    frames: list[Frame]
+
+    @property
+    def summary(self) -> str:
+        """One line. Keras wraps an error in a dump of the config, and puts the cause after it."""
+        cause = self.message.rpartition("Exception encountered: ")[2].strip()
+        line = cause.partition("\n")[0]
+        return f"{self.type}: {line[:300]}{'...' if len(line) > 300 else ''}"
+
+
+class Versions(Facts):
+    python: str
+    tensorflow: str
+    keras: str
+    cuda_build: bool
+
+
+class Training(Facts):
+    optimizer: str
+    settings: dict[str, Any]
+    step: int
+    learning_rates: list[float]
+    slots: dict[str, str]
+    loss: float
+    metrics: dict[str, float]
+    next_step_is_finite: bool = False
+
+
+class Ending(Facts):
+    """How the job's process ended."""
+
+    timed_out: bool = False
+    signal: int | None = None
+    exit_code: int | None = 0
+
+
+class Report(Facts):
+    stage: str = "setup"
+    finished: bool = False
+    ending: Ending = Ending()
+    environment: Versions | None = None
+    error: Raised | None = None
+    warnings: list[str] = []
+    training: Training | None = None
+    passes: list[str] = []
+    lost: list[str] = []
+    shims_imported: bool = False
+    model: str | None = None
+    architecture: str = ""
+    log: str = ""

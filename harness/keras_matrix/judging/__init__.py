@@ -1,0 +1,1 @@
+"""From facts to verdicts. Nothing here starts a process."""

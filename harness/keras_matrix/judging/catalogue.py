@@ -1,0 +1,124 @@
+"""The catalogue of modes and of harmless noise, read from ``fixtures/``."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from ..cells import Cell, Verdict
+from ..config import Strings, listed
+from ..facts import Report
+from ..project import Project
+from ..yaml_file import Section, YamlFile
+from .verdicts import Judgement
+
+UNKNOWN = "unknown"
+
+
+def _range(text: str) -> str:
+    try:
+        return str(SpecifierSet(text))
+    except InvalidSpecifier:
+        raise ValueError("expected a range of releases, such as '>=3,<3.12'") from None
+
+
+Range = Annotated[str, AfterValidator(_range)]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    cell: Cell
+    saver: Report
+    loader: Report
+    judgement: Judgement
+
+
+class Signature(Section):
+    """Conditions that must all hold. Each pattern is searched for in its text."""
+
+    verdict: Annotated[list[Verdict], BeforeValidator(listed)]
+    error: re.Pattern[str] | None = None
+    log: re.Pattern[str] | None = None
+    lost: re.Pattern[str] | None = None
+    architecture: re.Pattern[str] | None = None
+    saver: Range = ""
+    loader: Range = ""
+    formats: Strings = []
+
+    def fits(self, evidence: Evidence) -> bool:
+        if evidence.judgement.verdict not in self.verdict:
+            return False
+        error = evidence.loader.error
+        texts = [
+            (self.error, f"{error.type}: {error.message}" if error else ""),
+            (self.log, evidence.loader.log),
+            (self.lost, "\n".join(evidence.judgement.lost)),
+            (self.architecture, evidence.saver.architecture),
+        ]
+        return (
+            all(pattern is None or pattern.search(text) for pattern, text in texts)
+            and _within(self.saver, evidence.saver)
+            and _within(self.loader, evidence.loader)
+            and (not self.formats or evidence.cell.fixture.format in self.formats)
+        )
+
+
+def _within(releases: str, report: Report) -> bool:
+    if not releases or report.environment is None:
+        return not releases
+    return SpecifierSet(releases).contains(report.environment.keras.removesuffix("-tf"), prereleases=True)
+
+
+class DeploymentLog(Section):
+    """What a real deployment printed. The mode's cell must give exactly this."""
+
+    python: str
+    cuda_build: bool
+    type: str
+    message: str
+    frames: list[str]
+    warnings: list[str]
+    noise: list[str]
+
+
+class Mode(Section):
+    title: str
+    cause: str
+    remedy: str
+    wrong_remedy: str | None = None
+    cell: str
+    signatures: list[Signature] = Field(min_length=1)
+    lost_at_save: bool = False
+    deployment_log: DeploymentLog | None = None
+
+
+class Noise(Section):
+    pattern: re.Pattern[str]
+    meaning: str
+
+
+class _NoiseFile(Section):
+    noise: dict[str, Noise]
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    modes: dict[str, Mode]
+    noise: dict[str, Noise]
+
+    @classmethod
+    def read(cls, project: Project) -> "Catalogue":
+        files = project.files("fixtures/modes", ".yaml")
+        noise: dict[str, Noise] = {}
+        for path in project.folders("fixtures/noise.yaml"):
+            noise |= YamlFile(path).parse(_NoiseFile).noise if path.exists() else {}
+        return cls({name: YamlFile(path).parse(Mode) for name, path in files.items()}, noise)
+
+    def modes_of(self, evidence: Evidence) -> list[str]:
+        found = sorted(n for n, mode in self.modes.items() if any(s.fits(evidence) for s in mode.signatures))
+        return found or ([UNKNOWN] if evidence.judgement.verdict is Verdict.FAIL else [])
+
+    def noise_in(self, log: str) -> list[str]:
+        return [name for name, noise in self.noise.items() if noise.pattern.search(log)]

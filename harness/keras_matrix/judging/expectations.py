@@ -1,0 +1,106 @@
+"""The recorded verdicts in ``fixtures/expected/``: one file for each recipe, one line for each loader."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..cells import TREATMENTS, Cell, FixtureId, Verdict, natural_order
+from ..errors import suggest
+from ..project import Project
+from ..text_files import write_text
+from ..yaml_file import SCHEMA, Location, YamlFile
+from .catalogue import UNKNOWN, Catalogue
+
+FOLDER = "fixtures/expected"
+HEADER = f"# Written by `keras-matrix run --update-expected`.\nschema: {SCHEMA}\n"
+RECORDABLE = [verdict for verdict in Verdict if verdict.is_about_the_model]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verdict: Verdict
+    modes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return " ".join([self.verdict, *self.modes])
+
+
+class Expectations:
+    def __init__(self, project: Project, recipes: set[str]) -> None:
+        self._own_folder = project.root / FOLDER
+        self._recorded: dict[Cell, Outcome] = {}
+        for folder in project.folders(FOLDER):
+            for recipe in recipes:
+                self._recorded |= _read(folder / f"{recipe}.yaml")
+
+    def of(self, cell: Cell) -> Outcome | None:
+        return self._recorded.get(cell)
+
+    def record(self, outcomes: Mapping[Cell, Outcome]) -> None:
+        changed = {cell: outcome for cell, outcome in outcomes.items() if outcome != self.of(cell)}
+        for recipe in {cell.fixture.recipe for cell in changed}:
+            path = self._own_folder / f"{recipe}.yaml"
+            news = {cell: outcome for cell, outcome in changed.items() if cell.fixture.recipe == recipe}
+            write_text(path, _format(_read(path) | news))
+        self._recorded |= changed
+
+
+def is_expected(outcome: Outcome, expected: Outcome | None) -> bool:
+    """Strict both ways: a failure that goes away, or changes its mode, is news too."""
+    return outcome == (expected or Outcome(Verdict.PASS))
+
+
+def objection(cell: Cell, outcome: Outcome, could_start: bool, catalogue: Catalogue) -> str | None:
+    """Why the outcome must not be recorded as expected, if so."""
+    if outcome.verdict is Verdict.PASS:
+        return None
+    if outcome.modes in ((), (UNKNOWN,)):
+        return "it matches no mode. Describe it in fixtures/modes/ first"
+    is_bad_repair = cell.treatment != "stock" and outcome.verdict in (Verdict.WRONG, Verdict.FAIL)
+    if is_bad_repair and could_start and not any(catalogue.modes[m].lost_at_save for m in outcome.modes):
+        return "a repair must work or refuse. Mend keras_shims"
+    return None
+
+
+def _read(path: Path) -> dict[Cell, Outcome]:
+    if not path.exists():
+        return {}
+    file = YamlFile(path)
+    recorded = {}
+    for made_by in file.data:
+        if made_by.count("/") != 1:
+            raise file.error((made_by,), f"expected saver/format, such as k2.15/h5 (found '{made_by}').")
+        fixture = FixtureId(path.stem, *made_by.split("/"))
+        for loader in _mapping(file, (made_by,)):
+            for treatment, text in _mapping(file, (made_by, loader)).items():
+                recorded[Cell(fixture, loader, treatment)] = _parse(file, (made_by, loader, treatment), text)
+    return recorded
+
+
+def _mapping(file: YamlFile, location: tuple[str, ...]) -> dict[str, object]:
+    value = file.data
+    for key in location:
+        value = value[key]
+    if not isinstance(value, dict):
+        raise file.error(location, "expected lines such as `k3.16: {stock: pass}`.")
+    return value
+
+
+def _parse(file: YamlFile, location: Location, text: object) -> Outcome:
+    if location[-1] not in TREATMENTS:
+        raise file.error(location, f"unknown key '{location[-1]}'. {suggest(str(location[-1]), TREATMENTS)}")
+    verdict, *modes = str(text).split() or [""]
+    if verdict not in RECORDABLE:
+        raise file.error(location, f"'{verdict}' is not a verdict to expect. {suggest(verdict, RECORDABLE)}")
+    return Outcome(Verdict(verdict), tuple(sorted(modes)))
+
+
+def _format(recorded: Mapping[Cell, Outcome]) -> str:
+    text = HEADER
+    for fixture in sorted({cell.fixture for cell in recorded}, key=natural_order):
+        text += f"\n{fixture.saver}/{fixture.format}:\n"
+        for loader in sorted({c.loader for c in recorded if c.fixture == fixture}, key=natural_order):
+            cells = [Cell(fixture, loader, treatment) for treatment in TREATMENTS]
+            outcomes = ", ".join(f"{c.treatment}: {recorded[c]}" for c in cells if c in recorded)
+            text += f"  {loader}: {{{outcomes}}}\n"
+    return text

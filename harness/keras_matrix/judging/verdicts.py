@@ -1,0 +1,62 @@
+"""Judge one observation against its fixture's reference."""
+
+import signal
+from dataclasses import dataclass, field
+
+from ..arrays import Arrays
+from ..cells import Verdict
+from ..facts import Report
+from . import predictions, training
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    reason: str = ""
+    lost: list[str] = field(default_factory=list)
+    max_abs_diff: float | None = None
+
+
+def judge(saver: Report, reference: Arrays, loader: Report, outputs: Arrays | None, device: str) -> Judgement:
+    if not loader.finished:
+        return _unfinished(loader)
+    if outputs is None:
+        return _raised(loader)
+    precision = "half" if "float16" in saver.architecture else "float32"
+    tolerance = predictions.TOLERANCES[precision, device]
+    comparison = predictions.compare(reference, outputs, tolerance)
+    if loader.error:
+        lost = [*loader.lost, f"training: it raises {loader.error.summary}"]
+    else:
+        lost = [*loader.lost, *training.losses(saver.training, loader.training, tolerance)]
+    if comparison.difference:
+        return Judgement(Verdict.WRONG, comparison.difference, loader.lost, comparison.max_abs_diff)
+    if comparison.blind_spot:
+        return Judgement(Verdict.UNVERIFIED, comparison.blind_spot, lost, comparison.max_abs_diff)
+    if lost:
+        return Judgement(Verdict.DEGRADED, f"lost {'; '.join(lost)}", lost, comparison.max_abs_diff)
+    return Judgement(Verdict.PASS, max_abs_diff=comparison.max_abs_diff)
+
+
+def _unfinished(report: Report) -> Judgement:
+    ending = report.ending
+    if ending.timed_out:
+        verdict, what = Verdict.TIMEOUT, "ran out of time"
+    elif ending.signal == signal.SIGKILL:
+        verdict, what = Verdict.CRASH, "was killed, perhaps for want of memory"
+    elif ending.signal:
+        verdict, what = Verdict.CRASH, f"died of signal {ending.signal} ({signal.strsignal(ending.signal)})"
+    else:
+        verdict, what = Verdict.CRASH, f"exited with code {ending.exit_code}"
+    if report.stage in ("setup", "import"):
+        verdict = Verdict.ERROR
+    return Judgement(verdict, f"the process {what} during {report.stage}")
+
+
+def _raised(report: Report) -> Judgement:
+    if report.error is None or report.stage == "setup":
+        cause = report.error.summary if report.error else "it left no predictions"
+        return Judgement(Verdict.ERROR, f"the probe failed: {cause}")
+    if report.error.type == "CannotRepair":
+        return Judgement(Verdict.REFUSED, report.error.message)
+    return Judgement(Verdict.FAIL, report.error.summary)

@@ -1,0 +1,38 @@
+"""What a command was asked to cover: a profile, narrowed by patterns, and one shard of it."""
+
+from dataclasses import dataclass
+
+from .cache import Cache, digest
+from .cells import Cell
+from .environments.layers import LockedEnvironment
+from .environments.locking import Locker
+from .profiles import plan_profile
+from .progress import Progress
+from .project import Project
+from .selection import Shard, select
+from .session import environments_of
+
+
+@dataclass(frozen=True)
+class Plan:
+    profile: str
+    shard: Shard
+    cells: list[Cell]  # Of every shard.
+    locked: dict[str, LockedEnvironment]  # All but those that float.
+    hash: str
+
+    @classmethod
+    def make(cls, project: Project, profile: str, patterns: list[str], shard: Shard) -> "Plan":
+        cells = select(plan_profile(project, profile), patterns)
+        locker = Locker(project, Cache.from_settings(), Progress())
+        locked = {name: locker.lock(name) for name in environments_of(cells) if not locker.floats(name)}
+        whole = digest(
+            sorted(cell.id for cell in cells),
+            {name: environment.identity for name, environment in locked.items()},
+            {cell.fixture.recipe: project.recipes[cell.fixture.recipe].source for cell in cells},
+        )
+        return cls(profile, shard, cells, locked, whole)
+
+    def own_cells(self) -> list[Cell]:
+        loaders = self.shard.share(cell.loader for cell in self.cells)
+        return [cell for cell in self.cells if cell.loader in loaders]

@@ -1,0 +1,69 @@
+"""Build the environments and save the fixtures that cells need. A failure costs only what depends on it."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
+
+from .cells import FixtureId
+from .errors import InfrastructureError
+from .fixtures import Fixture
+from .progress import Progress
+from .session import Session
+from .tools import in_parallel
+
+MOST_BUILDS_AT_ONCE = 3  # Each wants gigabytes of scratch space, and they share the disk and the network.
+
+
+def build_environments(session: Session, names: Iterable[str], progress: Progress) -> dict[str, str]:
+    """Returns why each environment that could not be built failed."""
+    failures: dict[str, str] = {}
+
+    def build(name: str) -> None:
+        with failure_kept(failures, name):
+            session.runtime.build(session.environments[name], progress)
+
+    # One from each stack first, so that no builder waits on a layer while another stack stands idle.
+    stacks: dict[str, list[str]] = {}
+    for name in dict.fromkeys(names):
+        stacks.setdefault(session.environments[name].spec.stack, []).append(name)
+    in_turn = [name for turn in zip_longest(*stacks.values()) for name in turn if name]
+    in_parallel(build, in_turn, min(session.workers, MOST_BUILDS_AT_ONCE))
+    return failures
+
+
+def find_fixtures(session: Session, wanted: Iterable[FixtureId]) -> dict[FixtureId, Fixture]:
+    found = {
+        one: session.fixtures.find(one, session.recipes[one.recipe], session.environments[one.saver])
+        for one in dict.fromkeys(wanted)
+    }
+    return {one: fixture for one, fixture in found.items() if fixture}
+
+
+def save_fixtures(
+    session: Session, wanted: list[FixtureId], progress: Progress
+) -> tuple[dict[FixtureId, Fixture], dict[str, str]]:
+    """Returns the fixtures, and by name why the others could not be saved. Their savers must be built."""
+    saved: dict[FixtureId, Fixture] = {}
+    failures: dict[str, str] = {}
+    if not wanted:
+        return saved, failures
+    with progress.counting("fixtures saved", len(wanted)) as advance:
+
+        def save_all(saver: str) -> None:
+            with session.probe(saver) as probe:
+                for one in (one for one in wanted if one.saver == saver):
+                    with failure_kept(failures, str(one)):
+                        recipe = session.recipes[one.recipe]
+                        saved[one] = session.fixtures.save(one, recipe, probe, session.timeout)
+                    advance()
+
+        in_parallel(save_all, dict.fromkeys(one.saver for one in wanted), session.workers)
+    return saved, failures
+
+
+@contextlib.contextmanager
+def failure_kept(failures: dict[str, str], name: str) -> Iterator[None]:
+    try:
+        yield
+    except (InfrastructureError, OSError) as error:
+        failures[name] = str(error)

@@ -1,0 +1,149 @@
+"""The host's end of the probe: start it in an environment, give it jobs, and collect what they leave."""
+
+import contextlib
+import json
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from .cache import Cache, digest_files
+from .environments.layers import LockedEnvironment
+from .errors import InfrastructureError
+from .facts import Ending, Report
+from .project import PACKAGE
+from .runtimes.interface import Process, Runtime, Workspace
+
+START_SECONDS = 300
+GRACE_SECONDS = 30  # The server enforces a job's timeout. Beyond this much more, it has hung itself.
+
+
+@dataclass(frozen=True)
+class Code:
+    """A copy of the code that runs in environments, so that an edit during a run cannot reach the cache."""
+
+    folder: Path
+    probe_digest: str
+    shims_digest: str
+
+    @classmethod
+    def snapshot(cls, folder: Path) -> "Code":
+        digests = []
+        for package in ("keras_probe", "keras_shims"):
+            shutil.copytree(PACKAGE.parent / package, folder / package, ignore=lambda *_: ["__pycache__"])
+            digests.append(digest_files(folder, (folder / package).rglob("*")))
+        return cls(folder, *digests)
+
+
+class Probe(contextlib.AbstractContextManager["Probe"]):
+    """It starts with its first job, and starts again if it has died."""
+
+    def __init__(
+        self, runtime: Runtime, environment: LockedEnvironment, code: Code, cache: Cache, fresh: bool = False
+    ) -> None:
+        self.environment = environment
+        self._runtime, self._fresh = runtime, fresh
+        self._cleanup = contextlib.ExitStack()
+        self.workspace = _new_workspace(self._cleanup.enter_context(cache.scratch()), code)
+        self._process: Process | None = None
+        self._jobs = count()
+
+    def __exit__(self, *_: object) -> None:
+        self._stop()
+        self._cleanup.close()
+
+    @contextlib.contextmanager
+    def job(
+        self, action: str, files: Mapping[str, Path], timeout: float, **settings: str
+    ) -> Iterator[tuple[Report, Path]]:
+        """Run a job on copies of the files. Gives its report, and its outputs until the block ends."""
+        name = f"job-{next(self._jobs)}"
+        inputs, outputs = self.workspace.inputs / name, self.workspace.outputs / name
+        view = self._runtime.view(self.workspace)
+        try:
+            _make_folder(inputs, 0o755)
+            _make_folder(outputs, 0o777)
+            for key, path in files.items():
+                copy_plain(path, inputs / path.name)
+                settings[key] = str(view.inputs / name / path.name)
+            settings |= {"outputs": str(view.outputs / name), "separator": self.environment.spec.separator}
+            ending = self._ask({"action": action, "timeout": timeout, **settings}, timeout + GRACE_SECONDS)
+            yield _read_report(outputs, Ending.model_validate(ending)), outputs
+        finally:
+            shutil.rmtree(inputs, ignore_errors=True)
+            shutil.rmtree(outputs, ignore_errors=True)
+
+    def _ask(self, request: dict[str, Any], seconds: float) -> Any:
+        try:
+            if self._process is None:
+                arguments = ["-m", "keras_probe", "serve", str(self._runtime.view(self.workspace).outputs)]
+                arguments += ["--fresh"] if self._fresh else []
+                self._process = self._runtime.start(self.environment, self.workspace, arguments)
+                _read_reply(self._process, START_SECONDS)
+            self._process.send(json.dumps(request).encode() + b"\n")
+            return _read_reply(self._process, seconds)
+        except (EOFError, OSError) as error:
+            self._stop()
+            what = "stopped answering" if isinstance(error, TimeoutError) else "ended"
+            startup = _read_plain(self.workspace.outputs / "startup.log")[-1000:]
+            message = f"The probe in {self.environment.name} {what}. Run again; if it recurs, `clean` first."
+            raise InfrastructureError(f"{message}\n{error}\n{startup}".strip()) from error
+
+    def _stop(self) -> None:
+        if self._process:
+            self._process.close()
+        self._process = None
+
+
+def copy_plain(source: Path, target: Path) -> None:
+    """Copy a file or folder for any user to read. A link is refused: a model may have planted it."""
+    if source.is_symlink() or not (source.is_dir() or source.is_file()):
+        raise InfrastructureError(f"{source.name} is missing, or is not a plain file or folder.")
+    if source.is_dir():
+        _make_folder(target, 0o755)
+        for child in source.iterdir():
+            copy_plain(child, target / child.name)
+    else:
+        shutil.copyfile(source, target)
+        target.chmod(0o644)
+
+
+def _new_workspace(private: Path, code: Code) -> Workspace:
+    # A container's user is not ours, hence the open modes. The private parent keeps other users out.
+    workspace = Workspace(private / "inputs", private / "outputs")
+    _make_folder(workspace.inputs, 0o755)
+    _make_folder(workspace.outputs, 0o777)
+    _make_folder(workspace.outputs / "home", 0o777)
+    copy_plain(code.folder, workspace.inputs / "code")
+    return workspace
+
+
+def _make_folder(path: Path, mode: int) -> None:
+    path.mkdir(exist_ok=True)
+    path.chmod(mode)
+
+
+def _read_reply(process: Process, seconds: float) -> Any:
+    deadline = time.monotonic() + seconds
+    received = b""
+    while chunk := process.receive(max(deadline - time.monotonic(), 0)):
+        received += chunk
+        last_line = received[:-1].rpartition(b"\n")[2]
+        if received.endswith(b"}\n") and last_line.startswith(b"{"):
+            return json.loads(last_line)
+    raise EOFError(received.decode(errors="replace"))
+
+
+def _read_plain(path: Path) -> str:
+    return path.read_text("utf-8", "replace") if path.is_file() and not path.is_symlink() else ""
+
+
+def _read_report(outputs: Path, ending: Ending) -> Report:
+    try:
+        facts = json.loads(_read_plain(outputs / "report.json") or "{}")
+        return Report.model_validate(facts | {"ending": ending, "log": _read_plain(outputs / "log.txt")})
+    except (TypeError, ValueError) as error:
+        raise InfrastructureError(f"The probe's report cannot be read: {error}") from error

@@ -1,0 +1,104 @@
+"""Expand a profile's rules into cells."""
+
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from itertools import product
+
+from .cells import FORMATS, TREATMENTS, Cell, FixtureId
+from .config import Rule
+from .errors import UsageError, suggest
+from .project import Project
+from .selection import matches
+from .yaml_file import Location
+
+
+def plan_profile(project: Project, name: str) -> list[Cell]:
+    profiles = project.config.profiles
+    if name not in profiles:
+        raise UsageError(f"There is no profile '{name}'. {suggest(name, profiles)}")
+    profile = profiles[name]
+    cells: dict[Cell, None] = {}
+    for index, rule in enumerate(profile.rules):
+        cells |= dict.fromkeys(_expand(project, rule, ("profiles", name, "rules", index)))
+    if profile.controls:
+        cells |= dict.fromkeys(_controls(project, dict.fromkeys(cell.fixture for cell in cells)))
+    for index, pattern in enumerate(profile.exclude):
+        kept = {cell: None for cell in cells if not matches(cell.id, pattern)}
+        if len(kept) == len(cells):
+            message = f"'{pattern}' excludes nothing. Correct it or remove it."
+            raise project.file.error(("profiles", name, "exclude", index), message)
+        cells = kept
+    return list(cells)
+
+
+def parse_cell(project: Project, cell_id: str) -> Cell:
+    """The cell with that id. It need not be in a profile."""
+    segments = cell_id.strip().strip("/").split("/")
+    if len(segments) != len(_axes(project)):
+        shape = "recipe/saver/format/loader/treatment"
+        raise UsageError(f"Unknown cell '{cell_id}': an id is {shape}. `keras-matrix list` shows them.")
+    for segment, (axis, known) in zip(segments, _axes(project).items(), strict=True):
+        if segment not in known:
+            advice = suggest(segment, known)
+            raise UsageError(f"Unknown cell '{cell_id}': there is no {axis[:-1]} '{segment}'. {advice}")
+    fixture = FixtureId(*segments[:3])
+    if obstacle := _obstacle(project, fixture):
+        raise UsageError(f"Unknown cell '{cell_id}': {obstacle}. Choose another saver.")
+    return Cell(fixture, *segments[3:])
+
+
+def _axes(project: Project) -> dict[str, Iterable[str]]:
+    environments = project.config.environments
+    return {
+        "recipes": project.recipes,
+        "savers": environments,
+        "formats": FORMATS,
+        "loaders": environments,
+        "treatments": TREATMENTS,
+    }
+
+
+def _expand(project: Project, rule: Rule, location: Location) -> list[Cell]:
+    recipes, savers, formats, loaders, treatments = (
+        _chosen(project, getattr(rule, axis), known, (*location, axis))
+        for axis, known in _axes(project).items()
+    )
+    wanted = [FixtureId(*names) for names in product(recipes, savers, formats)]
+    fixtures = [fixture for fixture in wanted if not _obstacle(project, fixture)]
+    if not fixtures:
+        message = f"this rule matches nothing: {_obstacle(project, wanted[0])}. Correct it or remove it."
+        raise project.file.error(location, message)
+    return [Cell(*names) for names in product(fixtures, loaders, treatments)]
+
+
+def _chosen(project: Project, patterns: list[str], known: Iterable[str], location: Location) -> list[str]:
+    if not patterns:
+        raise project.file.error(location, f"this rule matches nothing: '{location[-1]}' is empty.")
+    chosen: list[str] = []
+    for index, pattern in enumerate(patterns):
+        found = [name for name in known if fnmatchcase(name, pattern)]
+        if not found:
+            message = f"'{pattern}' matches nothing in {location[-1]}. {suggest(pattern, known)}"
+            raise project.file.error((*location, index), message)
+        chosen += found
+    return list(dict.fromkeys(chosen))
+
+
+def _obstacle(project: Project, fixture: FixtureId) -> str | None:
+    """Why the saver cannot make the fixture, if it cannot."""
+    version = project.environment(fixture.saver).version
+    if version not in (needed := project.recipes[fixture.recipe].keras):
+        return f"the recipe {fixture.recipe} needs Keras {needed}, which {fixture.saver} is not"
+    if version not in (needed := FORMATS[fixture.format]):
+        return f"the format {fixture.format} is written by Keras {needed}, which {fixture.saver} is not"
+    return None
+
+
+def _controls(project: Project, fixtures: Iterable[FixtureId]) -> Iterator[Cell]:
+    """Each fixture in its own saver; a Windows file in the twin that has the same separator."""
+    for fixture in fixtures:
+        loader = fixture.saver
+        if fixture.format == "keras-windows":
+            twin = project.environment(loader).model_copy(update={"separator": "windows"})
+            loader = next((name for name, e in project.config.environments.items() if e == twin), loader)
+        yield Cell(fixture, loader, "stock")

@@ -1,0 +1,63 @@
+"""A results folder: ``results.json``, the reports made from it, and a log for each cell."""
+
+import contextlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from ..errors import UsageError
+from ..results import CellResult, Results
+from ..text_files import read_text, write_text
+from .junit import junit_xml
+
+RESULTS = "results.json"
+REPORTS = ("junit.xml",)
+
+
+@dataclass(frozen=True)
+class ResultsFolder:
+    path: Path
+
+    def read(self) -> Results:
+        file = self.path / RESULTS
+        try:
+            return Results.model_validate_json(read_text(file))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            if problem["loc"] == ("schema",):
+                raise UsageError(f"{file} has schema {problem['input']}. Upgrade keras-matrix.") from error
+            where = ".".join(map(str, problem["loc"])) or "the file"
+            message = f"{file} is not the results of a run ({where}: {problem['msg']}). Name another folder."
+            raise UsageError(message) from error
+
+    def clear(self) -> None:
+        """Remove what an earlier run wrote here, so that none of it passes for this run's. Nothing else."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UsageError(
+                f"Cannot write to {self.path}: {error.strerror}. Choose another --out."
+            ) from error
+        if not (self.path / RESULTS).exists():
+            return
+        for log in filter(None, map(self.log_path, self.read().cells)):
+            log.unlink(missing_ok=True)
+            with contextlib.suppress(OSError):
+                os.removedirs(log.parent)
+        for name in (*REPORTS, RESULTS):
+            (self.path / name).unlink(missing_ok=True)
+
+    def log_path(self, cell: CellResult) -> Path | None:
+        """Where the cell's log is. A results file may come from elsewhere, so it cannot point outside."""
+        path = (self.path / (cell.log or "")).resolve()
+        return path if path.is_relative_to(self.path.resolve() / "logs") and path.is_file() else None
+
+    def write_log(self, cell: CellResult, text: str) -> None:
+        cell.log = f"logs/{cell.id}.log"
+        write_text(self.path / cell.log, text)
+
+    def write(self, results: Results) -> None:
+        write_text(self.path / RESULTS, results.model_dump_json(indent=1) + "\n")
+        write_text(self.path / "junit.xml", junit_xml(results))

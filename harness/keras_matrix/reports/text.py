@@ -1,0 +1,46 @@
+"""Wording and escaping that the reports share."""
+
+import re
+import shlex
+from collections.abc import Iterable
+
+from ..cells import Verdict
+from ..results import CellResult, Results, tally
+
+# One character for each verdict, so that none depends on colour.
+MARKS = {
+    Verdict.PASS: "P",
+    Verdict.DEGRADED: "D",
+    Verdict.WRONG: "W",
+    Verdict.FAIL: "F",
+    Verdict.REFUSED: "R",
+    Verdict.CRASH: "C",
+    Verdict.TIMEOUT: "T",
+    Verdict.UNVERIFIED: "U",
+    Verdict.SKIP: "S",
+    Verdict.ERROR: "E",
+}
+
+
+def printable(text: str) -> str:
+    """Without colour codes or control characters: a terminal would obey them, and XML cannot hold them."""
+    plain = re.sub(r"\x1b\[[0-9;]*m", "", text)
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "\ufffd", plain)
+
+
+def reproduce_command(results: Results, cell_id: str) -> str:
+    return f"{results.launcher} {shlex.join([cell_id, *results.options])}"
+
+
+def headline(cells: list[CellResult]) -> str:
+    counts = tally(cells)
+    errors = counts.pop(Verdict.ERROR, 0)
+    parts = [", ".join(f"{count} {verdict}" for verdict, count in counts.items())]
+    parts.append(f"{sum(cell.unexpected for cell in cells)} unexpected")
+    if errors:
+        parts.append(f"{errors} not judged because the infrastructure failed")
+    return f"{len(cells)} {'cell' if len(cells) == 1 else 'cells'}: {'; '.join(filter(None, parts))}."
+
+
+def legend(cells: Iterable[CellResult]) -> str:
+    return ", ".join(f"{MARKS[verdict]} {verdict}" for verdict in tally(cells)) + "; ! holds a surprise"

@@ -1,0 +1,99 @@
+"""The shape of ``results.json``."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from .cells import Cell, FixtureId, Verdict
+from .errors import ExitCode
+from .facts import Raised
+
+
+class _Record(BaseModel):
+    # A later release may add fields, and they survive a merge.
+    model_config = ConfigDict(extra="allow", serialize_by_alias=True, validate_by_name=True)
+
+
+class CellIdentity(_Record):
+    id: str
+    recipe: str
+    saver: str
+    format: str
+    loader: str
+    treatment: str
+
+    @staticmethod
+    def fields_of(cell: Cell) -> dict[str, Any]:
+        return {"id": cell.id, **vars(cell.fixture), "loader": cell.loader, "treatment": cell.treatment}
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(FixtureId(self.recipe, self.saver, self.format), self.loader, self.treatment)
+
+
+class Expected(_Record):
+    verdict: Verdict
+    modes: list[str]
+
+    def __str__(self) -> str:
+        return f"{self.verdict} ({', '.join(self.modes)})" if self.modes else self.verdict
+
+
+class CellResult(CellIdentity):
+    verdict: Verdict
+    modes: list[str] = []
+    reason: str = ""
+    lost: list[str] = []
+    passes: list[str] = []
+    expected: Expected | None = None
+    unexpected: bool = False
+    flaky: bool = False
+    surprises: list[str] = []  # Why it is unexpected or flaky.
+    stage: str | None = None  # Where it raised or died.
+    error: Raised | None = None
+    warnings: list[str] = []
+    noise: list[str] = []
+    max_abs_diff: float | None = None
+    reference: Literal["memory", "reloaded", "neighbour"] | None = None
+    device: str | None = None
+    log: str | None = None
+    seconds: float = 0.0
+    cached: bool = False
+
+    @property
+    def outcome(self) -> str:
+        return str(Expected(verdict=self.verdict, modes=self.modes))
+
+
+class EnvironmentResult(_Record):
+    python: str | None = None
+    tensorflow: str | None = None
+    keras: str | None = None
+    runtime: str | None = None
+    lock_hash: str | None = None
+
+
+class Results(_Record):
+    schema_number: Literal[1] = Field(default=1, alias="schema")
+    plan_hash: str
+    shard: str
+    profile: str
+    # A cell is reproduced by the launcher, its id and these options.
+    launcher: str = "keras-matrix cell"
+    options: list[str] = []
+    environments: dict[str, EnvironmentResult]
+    cells: list[CellResult]
+
+
+def tally(cells: Iterable[CellResult]) -> dict[Verdict, int]:
+    counts = Counter(cell.verdict for cell in cells)
+    return {verdict: counts[verdict] for verdict in Verdict if counts[verdict]}
+
+
+def exit_code(cells: list[CellResult]) -> ExitCode:
+    verdicts = {cell.verdict for cell in cells}
+    if Verdict.ERROR in verdicts or verdicts <= {Verdict.SKIP}:
+        return ExitCode.INFRASTRUCTURE
+    return ExitCode.UNEXPECTED if any(cell.unexpected for cell in cells) else ExitCode.OK

@@ -1,0 +1,56 @@
+"""The Debian system under every image: the official slim image, or one bootstrapped with mmdebstrap."""
+
+import os
+import shutil
+
+from ..cache import Cache
+from ..errors import InfrastructureError, UsageError
+from ..progress import Progress
+from ..tools import run_tool
+from .engine import IMAGE_LABEL, engine, has_image, repository
+
+SUITE = "bookworm"
+OFFICIAL = f"debian:{SUITE}-slim"
+ROUTES = ("auto", "bootstrap")
+LEFT_OUT = ("doc", "info", "locale", "man")
+
+
+def debian_image(cache: Cache, progress: Progress) -> str:
+    route = os.environ.get("KERAS_MATRIX_BASE") or "auto"
+    if route not in ROUTES:
+        raise UsageError(f"KERAS_MATRIX_BASE is '{route}'. Choose from: {', '.join(ROUTES)}.")
+    if route == "auto":
+        try:
+            return _pull(progress)
+        except InfrastructureError as error:
+            progress.say(str(error))
+    return _bootstrap(cache, progress)
+
+
+def _pull(progress: Progress) -> str:
+    with engine(f"Could not pull {OFFICIAL}") as client:
+        if not has_image(client, OFFICIAL):
+            with progress.step(f"Pulling {OFFICIAL}"):
+                client.images.pull(OFFICIAL)
+    return OFFICIAL
+
+
+def _bootstrap(cache: Cache, progress: Progress) -> str:
+    if not shutil.which("mmdebstrap"):
+        raise InfrastructureError(
+            "There is no base image, and mmdebstrap, which makes one without a registry, is not installed. "
+            "Run `apt-get install mmdebstrap debian-archive-keyring`."
+        )
+    with progress.step(f"Bootstrapping Debian {SUITE}"), cache.scratch() as scratch:
+        archive = scratch / "debian.tar"
+        command = ["mmdebstrap", "--variant=essential", "--include=libstdc++6"]
+        command += [f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in LEFT_OUT]
+        # These would carry the mirror's address and this host's name into the image.
+        command += ['--customize-hook=cd "$1/etc" && rm -f apt/sources.list resolv.conf hostname']
+        command += [SUITE, str(archive), *os.environ.get("KERAS_MATRIX_DEBIAN_MIRROR", "").split()]
+        advice = "Check the network, or name a mirror in KERAS_MATRIX_DEBIAN_MIRROR."
+        run_tool(command, failure=f"mmdebstrap could not make the base image. {advice}")
+        with engine("Docker could not import the base image", timeout=600) as client:
+            label = f"LABEL {IMAGE_LABEL}={repository()}"
+            client.api.import_image_from_file(str(archive), repository(), "debian", changes=[label])
+    return f"{repository()}:debian"

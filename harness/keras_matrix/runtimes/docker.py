@@ -1,0 +1,84 @@
+"""The Docker runtime: each process runs in a sandboxed container of its environment's image."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from docker.types import LogConfig, Mount
+
+from ..cache import Cache
+from ..environments.layers import LockedEnvironment
+from ..errors import InfrastructureError
+from ..progress import Progress
+from . import images
+from .container import Container
+from .engine import CONTAINER_LABEL, engine, repository
+from .interface import Process, Workspace, process_variables
+
+INSIDE = Workspace(Path("/inputs"), Path("/outputs"))
+NOBODY = "65534:65534"
+PROCESS_LIMIT = 1024
+
+
+@dataclass
+class DockerRuntime:
+    cache: Cache
+    name: str = "docker"
+
+    @classmethod
+    def prepare(cls, cache: Cache, progress: Progress) -> "DockerRuntime":
+        """The runtime, once it is known to be usable."""
+        with engine("No Docker engine answers (is it running, and may this user reach it?)", 10) as client:
+            if not client.api.base_url.startswith("http+docker://localhost"):
+                raise InfrastructureError(
+                    "The Docker engine is remote, so it cannot mount this host's files."
+                )
+        images.ensure_base(cache, progress)
+        return cls(cache)
+
+    def build(self, environment: LockedEnvironment, progress: Progress) -> None:
+        images.ensure_environment(environment, self.cache, progress)
+
+    def view(self, workspace: Workspace) -> Workspace:
+        return INSIDE
+
+    def start(
+        self, environment: LockedEnvironment, workspace: Workspace, arguments: Sequence[str]
+    ) -> Process:
+        return Container(["python", *arguments], self._options(environment, workspace))
+
+    def shell(self, environment: LockedEnvironment, workspace: Workspace) -> int:
+        options = self._options(environment, workspace)
+        # Kept until its exit code has been read.
+        options.update(working_dir=str(INSIDE.inputs), tty=os.isatty(0), auto_remove=False)
+        options["environment"]["TERM"] = os.environ.get("TERM", "dumb")
+        return Container(["bash", "--norc"], options).interact()
+
+    def _options(self, environment: LockedEnvironment, workspace: Workspace) -> dict[str, Any]:
+        """A model file is code, so it gets no network, no privileges, and one folder to write in."""
+        memory = os.environ.get("KERAS_MATRIX_MEMORY") or "8g"
+        return {
+            "image": images.tag_of(environment.top),
+            "labels": {CONTAINER_LABEL: repository()},
+            "environment": process_variables(environment, INSIDE),
+            "working_dir": str(INSIDE.outputs),
+            "mounts": [
+                Mount(str(INSIDE.inputs), str(workspace.inputs), type="bind", read_only=True),
+                Mount(str(INSIDE.outputs), str(workspace.outputs), type="bind"),
+            ],
+            "user": f"{os.getuid()}:{os.getgid()}" if os.getuid() else NOBODY,
+            "network_mode": "none",
+            "cap_drop": ["ALL"],
+            "security_opt": ["no-new-privileges"],
+            "read_only": True,
+            "mem_limit": memory,
+            "memswap_limit": memory,
+            "pids_limit": PROCESS_LIMIT,
+            "log_config": LogConfig(type="none"),
+            "use_config_proxy": False,
+            # With its input closed the probe stops, so even a killed host leaves no container.
+            "stdin_open": True,
+            "auto_remove": True,
+        }

@@ -1,0 +1,91 @@
+"""The local runtime: a virtual environment that links an environment's layers from the cache."""
+
+import contextlib
+import os
+import select
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..cache import Cache, digest
+from ..environments import trees
+from ..environments.layers import LockedEnvironment
+from ..progress import Progress
+from ..tools import run_tool
+from .interface import Process, Workspace, process_variables
+
+
+@dataclass
+class LocalRuntime:
+    cache: Cache
+    name: str = "local"
+
+    def build(self, environment: LockedEnvironment, progress: Progress) -> None:
+        top = environment.top
+        python, *packages = (trees.cached_tree(layer, self.cache, progress) for layer in top.chain)
+
+        def make(folder: Path) -> None:
+            command = [python / "bin/python", "-I", "-m", "venv", "--without-pip", folder]
+            run_tool(list(map(str, command)), failure=f"Could not create {environment.name}.")
+            links = [
+                f"import site; site.addsitedir({str(tree / top.site_packages)!r})\n" for tree in packages
+            ]
+            (folder / top.site_packages / "layers.pth").write_text("".join(links))
+
+        self.cache.ensure("venvs", self._venv(environment).name, make)
+
+    def view(self, workspace: Workspace) -> Workspace:
+        return workspace
+
+    def start(
+        self, environment: LockedEnvironment, workspace: Workspace, arguments: Sequence[str]
+    ) -> Process:
+        process = subprocess.Popen(
+            [self._venv(environment) / "bin/python", *arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            bufsize=0,
+            cwd=workspace.outputs,
+            env=self._variables(environment, workspace),
+            start_new_session=True,  # Ctrl-C is for the host, or it would pass for a crash of the cell.
+        )
+        return _LocalProcess(process)
+
+    def shell(self, environment: LockedEnvironment, workspace: Workspace) -> int:
+        variables = {"TERM": os.environ.get("TERM", "dumb"), **self._variables(environment, workspace)}
+        return subprocess.call(["bash", "--norc"], cwd=workspace.inputs, env=variables)
+
+    def _venv(self, environment: LockedEnvironment) -> Path:
+        # It holds absolute paths, so a moved cache needs a new one.
+        return self.cache.root / "venvs" / digest(environment.top.key, self.cache.root)
+
+    def _variables(self, environment: LockedEnvironment, workspace: Workspace) -> dict[str, str]:
+        venv = self._venv(environment)
+        located = {"PATH": f"{venv / 'bin'}:{os.defpath}", "VIRTUAL_ENV": str(venv)}
+        return located | process_variables(environment, workspace)
+
+
+@dataclass
+class _LocalProcess:
+    process: "subprocess.Popen[bytes]"
+
+    def send(self, data: bytes) -> None:
+        assert self.process.stdin
+        self.process.stdin.write(data)
+
+    def receive(self, timeout: float) -> bytes:
+        assert self.process.stdout
+        if not select.select([self.process.stdout], [], [], timeout)[0]:
+            raise TimeoutError
+        return os.read(self.process.stdout.fileno(), 1 << 16)
+
+    def close(self) -> None:
+        with self.process, contextlib.suppress(subprocess.TimeoutExpired):
+            assert self.process.stdin
+            self.process.stdin.close()  # The probe takes this as its cue to end its children and stop.
+            try:
+                self.process.wait(1)
+            finally:
+                self.process.kill()

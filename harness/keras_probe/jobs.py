@@ -1,0 +1,86 @@
+"""The things a child process can be asked to do."""
+
+from __future__ import annotations
+
+import faulthandler
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any, NoReturn
+
+from . import formats, framework, samples, saving, training
+from .report import Report
+
+
+def run_and_exit(job: dict[str, Any]) -> NoReturn:
+    faulthandler.enable()
+    report = Report(Path(job["outputs"]))
+    try:
+        with report.stage("import"):
+            keras = framework.import_keras()
+        report.facts["environment"] = framework.describe(keras)
+        report.record_warnings()
+        framework.seed(keras)
+        with formats.path_separator(job["separator"]):
+            ACTIONS[job["action"]](keras, job, report)
+    except BaseException as error:
+        report.record_error(error)
+    report.facts.update(finished=True, shims_imported="keras_shims" in sys.modules)
+    report.write()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)  # TensorFlow's exit handlers are slow, and belong to the server.
+
+
+def _load_stock(keras: Any, job: dict[str, Any], report: Report) -> None:
+    with report.stage("load"):
+        model = keras.models.load_model(job["model"])
+    _exercise(keras, model, job, report)
+
+
+def _load_with_shims(keras: Any, job: dict[str, Any], report: Report) -> None:
+    _exercise(keras, _repair(job, report), job, report)
+
+
+def _write_fixed_copy(keras: Any, job: dict[str, Any], report: Report) -> None:
+    model = _repair(job, report)
+    with report.stage("save"):
+        written = _shims().save_repaired(model, str(report.folder / "fixed"))
+    report.facts["model"] = os.path.basename(written)
+
+
+def _repair(job: dict[str, Any], report: Report) -> Any:
+    shims = _shims()
+    with report.stage("load"):
+        repair = shims.repair(job["model"])
+    report.facts.update(passes=list(repair.passes), lost=list(repair.lost))
+    return repair.model
+
+
+def _shims() -> Any:
+    # Their source is read-only, and would otherwise be compiled again for each cell.
+    sys.pycache_prefix = os.path.join(tempfile.gettempdir(), "bytecode")
+    import keras_shims
+
+    return keras_shims
+
+
+def _exercise(keras: Any, model: Any, job: dict[str, Any], report: Report) -> None:
+    inputs = samples.read(Path(job["inputs"]))
+    with report.stage("predict"):
+        outputs = samples.predict(model, inputs)
+    samples.write(report.folder / "outputs.npz", outputs)
+    if "targets" in job and training.is_compiled(model):
+        batch = samples.batch(inputs), samples.batch(samples.read(Path(job["targets"])))
+        with report.stage("train"):
+            report.facts["training"] = training.describe(keras, model, *batch)
+            report.facts["training"]["next_step_is_finite"] = training.take_step(model, *batch)
+
+
+ACTIONS = {
+    "save": saving.save_fixture,
+    "stock": _load_stock,
+    "shim": _load_with_shims,
+    "fix": _write_fixed_copy,
+}

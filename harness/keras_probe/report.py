@@ -1,0 +1,65 @@
+"""What one job found, written as ``report.json`` however far the job got."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import traceback
+import warnings
+from pathlib import Path
+from typing import Any, Iterator
+
+PROBE_FOLDER = os.path.dirname(__file__)
+
+
+class Report:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.facts: dict[str, Any] = {"stage": "setup", "finished": False, "warnings": []}
+
+    @contextlib.contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        """Name the work under test. Outside a stage, a failure is the probe's own."""
+        self.facts["stage"] = name
+        self.write()  # If the process dies, this says where.
+        yield
+        self.facts["stage"] = "setup"
+
+    def record_warnings(self) -> None:
+        """Keep each warning that Python shows, and still show it."""
+        show = warnings.showwarning
+
+        def record(message: Any, category: Any, filename: str, lineno: int, *rest: Any) -> None:
+            self.facts["warnings"].append(f"{_short(filename)}:{lineno}: {category.__name__}: {message}")
+            show(message, category, filename, lineno, *rest)
+
+        warnings.showwarning = record  # type: ignore[assignment]
+
+    def record_error(self, error: BaseException) -> None:
+        traceback.print_exception(type(error), error, error.__traceback__)
+        frames = traceback.extract_tb(error.__traceback__)
+        self.facts["error"] = {
+            "type": type(error).__name__,
+            "message": str(error),
+            "frames": [
+                {"file": _short(frame.filename), "line": frame.lineno, "function": frame.name}
+                for frame in frames
+                if not frame.filename.startswith(PROBE_FOLDER)
+            ],
+        }
+
+    def write(self) -> None:
+        draft = self.folder / "report.draft"
+        draft.write_text(json.dumps(self.facts, default=_plain))
+        draft.replace(self.folder / "report.json")
+
+
+def _short(path: str) -> str:
+    """A source path from its import root on, which is the same in every runtime."""
+    return re.sub(r".*/(site-packages|inputs/code)/", "", path)
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else repr(value)

@@ -1,0 +1,66 @@
+"""Inputs, targets and predictions, as lists of arrays with one block of rows for each input scale."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+ROWS = 8
+SCALES = 3
+
+
+def draw_inputs(model: Any, rng: Any, tokens: int | None) -> list[Any]:
+    """Inputs at three scales, since one scale often saturates a model or hides a wrong weight."""
+    inputs = []
+    for tensor in model.inputs:
+        shape = [ROWS, *(_size(axis) for axis in list(tensor.shape)[1:])]
+        dtype = getattr(tensor.dtype, "name", tensor.dtype)
+        if "int" in dtype:
+            blocks = [rng.randint(0, tokens or 2, shape) for _ in range(SCALES)]
+        else:
+            blocks = [rng.rand(*shape), 3 * rng.randn(*shape), 255 * rng.rand(*shape)]
+        inputs.append(np.concatenate(blocks).astype(dtype))
+    return inputs
+
+
+def _size(axis: Any) -> int:
+    return getattr(axis, "value", axis) or 12  # TensorFlow 1 wraps sizes; an open axis takes any.
+
+
+def draw_targets(outputs: list[Any], rng: Any) -> list[Any]:
+    """One-hot rows, or 0 and 1 for a single unit: every usual loss accepts them."""
+    targets = []
+    for output in outputs:
+        units = output.shape[-1]
+        classes = rng.randint(0, max(units, 2), output.shape[:-1])
+        targets.append(np.eye(max(units, 2), dtype="float32")[classes][..., :units])
+    return targets
+
+
+def batch(arrays: list[Any], rows: int | None = ROWS) -> Any:
+    """The first rows, in the form that Keras takes."""
+    cut = [array[:rows] for array in arrays]
+    return cut[0] if len(cut) == 1 else cut
+
+
+def predict(model: Any, inputs: list[Any]) -> list[Any]:
+    return _flatten(model.predict(batch(inputs, rows=None), batch_size=ROWS, verbose=0))
+
+
+def _flatten(outputs: Any) -> list[Any]:
+    if isinstance(outputs, dict):
+        outputs = [outputs[name] for name in sorted(outputs)]
+    if isinstance(outputs, (list, tuple)):
+        return [array for output in outputs for array in _flatten(output)]
+    return [np.asarray(outputs)]
+
+
+def write(path: Path, arrays: list[Any]) -> None:
+    np.savez(str(path), *arrays)
+
+
+def read(path: Path) -> list[Any]:
+    with np.load(str(path), allow_pickle=False) as stored:
+        return [stored[f"arr_{index}"] for index in range(len(stored.files))]

@@ -1,0 +1,103 @@
+"""Find an optimizer's slot variables by role, across three generations of optimizer, and digest them."""
+
+from __future__ import annotations
+
+from typing import Any, Iterator
+
+import numpy as np
+
+# Roles are named after the attributes of the optimizers of Keras 2.11 and later.
+# Standalone Keras lists the slots in this order, one block for each role.
+ROLES_IN_ORDER = {
+    "SGD": ["momentums"],
+    "RMSprop": ["velocities"],
+    "Adagrad": ["accumulators"],
+    "Adadelta": ["accumulated_grads", "accumulated_delta_vars"],
+    "Adam": ["momentums", "velocities", "velocity_hats"],
+    "Adamax": ["m", "u"],
+    "Nadam": ["momentums", "velocities"],
+}
+
+# The optimizers of tf.keras up to 2.10 name their slots.
+ROLES_BY_NAME = {
+    "m": "momentums",
+    "v": "velocities",
+    "vhat": "velocity_hats",
+    "momentum": "momentums",
+    "rms": "velocities",
+    "mg": "average_gradients",
+    "accumulator": "accumulators",
+    "linear": "linears",
+    "accum_grad": "accumulated_grads",
+    "accum_var": "accumulated_delta_vars",
+}
+ADAMAX_ROLES = {"m": "m", "v": "u"}
+
+
+def value_of(keras: Any, variable: Any) -> Any:
+    import tensorflow as tf
+
+    if hasattr(variable, "numpy") and tf.executing_eagerly():
+        return variable.numpy()
+    return keras.backend.get_value(variable) if hasattr(variable, "op") else variable
+
+
+def digests(keras: Any, model: Any, optimizer: Any) -> dict[str, str]:
+    """One digest for each role, over every slot value paired with the sign of its weight.
+
+    The sum ignores order, so it survives a repair that reorders, flips or rescales weights, and yet
+    changes when a slot lands on the wrong weight. Zeros add nothing: a new slot is as good as none.
+    """
+    totals: dict[str, int] = {}
+    for role, weight, slot in _slots(model, optimizer):
+        if not _is_used(role, optimizer):
+            continue
+        weights, values = np.asarray(value_of(keras, weight)), np.asarray(value_of(keras, slot))
+        if weights.shape == values.shape and values.any():
+            totals[role] = (totals.get(role, 0) + _digest(weights, values)) % 2**64
+    return {role: f"{total:016x}" for role, total in totals.items()}
+
+
+def _is_used(role: str, optimizer: Any) -> bool:
+    """Standalone Keras fills SGD's momentums even when it multiplies them by a momentum of zero."""
+    return role != "momentums" or bool(optimizer.get_config().get("momentum", True))
+
+
+def _digest(weights: Any, values: Any) -> int:
+    kept = values != 0
+    bits = values[kept].astype("float32").view("uint32").astype("uint64")
+    mixed = (2 * bits + (weights[kept] < 0).astype("uint64")) * np.uint64(0x9E3779B97F4A7C15)
+    return int(((mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)).sum(dtype="uint64"))
+
+
+def _slots(model: Any, optimizer: Any) -> Iterator[tuple[str, Any, Any]]:
+    if hasattr(optimizer, "get_slot_names"):
+        return _named_slots(model, optimizer)
+    if hasattr(optimizer, "get_updates"):
+        return _ordered_slots(model, optimizer)
+    return _attribute_slots(model, optimizer)
+
+
+def _named_slots(model: Any, optimizer: Any) -> Iterator[tuple[str, Any, Any]]:
+    roles = ADAMAX_ROLES if type(optimizer).__name__ == "Adamax" else ROLES_BY_NAME
+    for name in optimizer.get_slot_names():
+        for weight in model.trainable_weights:
+            yield roles.get(name, name), weight, optimizer.get_slot(weight, name)
+
+
+def _ordered_slots(model: Any, optimizer: Any) -> Iterator[tuple[str, Any, Any]]:
+    weights = model.trainable_weights
+    stored = [slot for slot in optimizer.weights if len(slot.shape) > 0]  # The counters are scalars.
+    for block, role in enumerate(ROLES_IN_ORDER[type(optimizer).__name__]):
+        for weight, slot in zip(weights, stored[block * len(weights) :]):
+            yield role, weight, slot
+
+
+def _attribute_slots(model: Any, optimizer: Any) -> Iterator[tuple[str, Any, Any]]:
+    weights = getattr(optimizer, "_trainable_variables", None) or model.trainable_weights
+    for name, slots in vars(optimizer).items():
+        if name.endswith(("variables", "trackables", "weights")) or not isinstance(slots, list):
+            continue
+        for weight, slot in zip(weights, slots):
+            if hasattr(slot, "assign"):
+                yield name.lstrip("_"), weight, slot

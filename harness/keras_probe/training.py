@@ -1,0 +1,77 @@
+"""A model's training state, in one form for every Keras release, read without help from the shims."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from . import slots
+
+# Steps ahead at which the learning rate is read, to expose a lost decay or schedule.
+HORIZONS = (0, 10, 1000)
+
+
+def is_compiled(model: Any) -> bool:
+    return getattr(model, "optimizer", None) is not None
+
+
+def describe(keras: Any, model: Any, inputs: Any, targets: Any) -> dict[str, Any]:
+    optimizer = getattr(model.optimizer, "inner_optimizer", model.optimizer)
+    step = _saved_step(keras, optimizer)
+    return {
+        "optimizer": type(optimizer).__name__,
+        "settings": optimizer.get_config(),
+        "step": step,
+        "learning_rates": [_learning_rate(keras, optimizer, step + ahead) for ahead in HORIZONS],
+        "slots": slots.digests(keras, model, optimizer),
+        **_scores(model, inputs, targets),
+    }
+
+
+def take_step(model: Any, inputs: Any, targets: Any) -> bool:
+    """Train once through `fit`, and say whether the loss and the weights are still finite."""
+    _run_eagerly(model)
+    history = model.fit(inputs, targets, verbose=0, shuffle=False).history
+    weights = [np.asarray(weight) for weight in model.get_weights()]
+    numbers = [history["loss"], *(weight for weight in weights if weight.dtype.kind == "f")]
+    return all(np.isfinite(array).all() for array in numbers)
+
+
+def _saved_step(keras: Any, optimizer: Any) -> int:
+    """The step count as a file holds it. Keras 2.2 saves none for RMSprop, Adagrad and Adadelta."""
+    is_standalone = hasattr(optimizer, "get_updates") and not hasattr(optimizer, "get_slot_names")
+    if is_standalone and not any(weight is optimizer.iterations for weight in optimizer.weights):
+        return 0
+    return int(slots.value_of(keras, optimizer.iterations))
+
+
+def _learning_rate(keras: Any, optimizer: Any, step: int) -> float:
+    config = optimizer.get_config()
+    rate = config.get("learning_rate", config.get("lr"))
+    if isinstance(rate, dict):
+        schedule = getattr(optimizer, "_learning_rate", None) or optimizer.learning_rate
+        rate = slots.value_of(keras, schedule(step))
+    return float(rate) / (1 + float(config.get("decay") or 0) * step)
+
+
+def _scores(model: Any, inputs: Any, targets: Any) -> dict[str, Any]:
+    _run_eagerly(model)
+    try:
+        scores = model.evaluate(inputs, targets, verbose=0, return_dict=True)
+    except TypeError as error:
+        if "return_dict" not in str(error):
+            raise
+        values = np.atleast_1d(model.evaluate(inputs, targets, verbose=0))
+        scores = dict(zip(model.metrics_names, values))
+    # Releases differ in whether they report each output's own loss, so only the total is kept.
+    metrics = {name: float(np.mean(value)) for name, value in scores.items() if not name.endswith("loss")}
+    return {"loss": float(scores["loss"]), "metrics": metrics}
+
+
+def _run_eagerly(model: Any) -> None:
+    """Tracing a training step takes several times as long as the rest of a cell."""
+    import tensorflow as tf
+
+    if tf.executing_eagerly():
+        model.run_eagerly = True
