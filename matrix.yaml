@@ -31,8 +31,7 @@ profiles:
       - {recipes: sequential-cnn, savers: k2.15, formats: keras-windows, loaders: *loaders}
       - {recipes: rescaling-ensemble, savers: k3.3.3, formats: h5, loaders: *loaders}
       # Silent failures, and ordinary models.
-      - {recipes: [hard-sigmoid, depthwise-bn], savers: k2.15, formats: h5, loaders: *loaders}
+      - {recipes: [hard-sigmoid, nested-normalization, depthwise-bn], savers: k2.15, formats: h5, loaders: *loaders}
       - {recipes: [mlp, text-lstm], savers: k2.2.4, formats: h5, loaders: *loaders}
       - {recipes: shared-towers, savers: k2.15, formats: keras, loaders: *loaders}
-      - {recipes: nested-normalization, savers: k3.3.3, formats: h5, loaders: *loaders}
       - {recipes: mlp, savers: k3.3.3, formats: keras, loaders: *loaders}

@@ -34,6 +34,11 @@ ROLES_BY_NAME = {
 ADAMAX_ROLES = {"m": "m", "v": "u"}
 
 
+def is_standalone(optimizer: Any) -> bool:
+    """Whether it is from Keras 2.3 or earlier, before Keras moved into TensorFlow."""
+    return hasattr(optimizer, "get_updates") and not hasattr(optimizer, "get_slot_names")
+
+
 def value_of(keras: Any, variable: Any) -> Any:
     import tensorflow as tf
 
@@ -73,7 +78,7 @@ def _digest(weights: Any, values: Any) -> int:
 def _slots(model: Any, optimizer: Any) -> Iterator[tuple[str, Any, Any]]:
     if hasattr(optimizer, "get_slot_names"):
         return _named_slots(model, optimizer)
-    if hasattr(optimizer, "get_updates"):
+    if is_standalone(optimizer):
         return _ordered_slots(model, optimizer)
     return _attribute_slots(model, optimizer)
 

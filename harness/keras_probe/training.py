@@ -21,7 +21,7 @@ def describe(keras: Any, model: Any, inputs: Any, targets: Any) -> dict[str, Any
     step = _saved_step(keras, optimizer)
     return {
         "optimizer": type(optimizer).__name__,
-        "settings": optimizer.get_config(),
+        "settings": _settings(optimizer),
         "step": step,
         "learning_rates": [_learning_rate(keras, optimizer, step + ahead) for ahead in HORIZONS],
         "slots": slots.digests(keras, model, optimizer),
@@ -38,10 +38,16 @@ def take_step(model: Any, inputs: Any, targets: Any) -> bool:
     return all(np.isfinite(array).all() for array in numbers)
 
 
+def _settings(optimizer: Any) -> dict[str, Any]:
+    settings = dict(optimizer.get_config())
+    if slots.is_standalone(optimizer) and "clipnorm" in settings:
+        settings["global_clipnorm"] = settings.pop("clipnorm")  # It clipped by the norm of all gradients.
+    return settings
+
+
 def _saved_step(keras: Any, optimizer: Any) -> int:
     """The step count as a file holds it. Keras 2.2 saves none for RMSprop, Adagrad and Adadelta."""
-    is_standalone = hasattr(optimizer, "get_updates") and not hasattr(optimizer, "get_slot_names")
-    if is_standalone and not any(weight is optimizer.iterations for weight in optimizer.weights):
+    if slots.is_standalone(optimizer) and not any(weight is optimizer.iterations for weight in optimizer.weights):
         return 0
     return int(slots.value_of(keras, optimizer.iterations))
 

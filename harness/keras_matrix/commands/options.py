@@ -22,4 +22,7 @@ RuntimeName = Annotated[
 ]
 Workers = Annotated[int, typer.Option("-n", min=0, metavar="N", help="Workers. 0 is one for each core.")]
 ShardText = Annotated[str, typer.Option("--shard", metavar="I/N", help="Only this share of the loaders.")]
+FixturesFolder = Annotated[
+    Path | None, typer.Option("--fixtures", metavar="DIR", help="Keep fixtures here, and not in the cache.")
+]
 OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where the results go.")]

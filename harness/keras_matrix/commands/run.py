@@ -20,7 +20,7 @@ from ..runner import Finished
 from ..runtimes import RuntimeChoice
 from ..selection import Shard
 from ..session import Options, Session, environments_of, open_session
-from .options import ConfigPath, OutFolder, Patterns, ProfileName, RuntimeName, ShardText, Workers
+from .options import ConfigPath, FixturesFolder, OutFolder, Patterns, ProfileName, RuntimeName, ShardText, Workers
 
 
 def run(
@@ -31,6 +31,7 @@ def run(
     out: OutFolder = Path("results"),
     workers: Workers = 0,
     shard: ShardText = "1/1",
+    fixtures: FixturesFolder = None,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Use no cached observations.")] = False,
     fresh: Annotated[bool, typer.Option("--fresh", help="A new process for each cell, not a fork.")] = False,
     update_expected: Annotated[
@@ -41,7 +42,7 @@ def run(
     project, progress, folder = Project(config), Progress(), ResultsFolder(out)
     plan = Plan.make(project, profile, patterns or [], Shard.parse(shard))
     cells = plan.own_cells()
-    options = Options(runtime, workers, not no_cache, fresh, update_expected)
+    options = Options(runtime, workers, not no_cache, fresh, update_expected, fixtures and fixtures.resolve())
     with open_session(project, cells, environments_of(cells), options, progress) as session:
         folder.clear()
         outcomes, environments = _execute(session, cells, folder, progress)

@@ -11,7 +11,7 @@ SETTING_TOLERANCE = 1e-6
 # Compared as learning rates, or not part of the update rule.
 NOT_COMPARED = {"name", "lr", "learning_rate", "decay", "jit_compile", "is_legacy_optimizer"}
 # A setting that one release lacks is no loss while it has the value that turns it off.
-NEUTRAL = {"ema_momentum": 0.99, "schedule_decay": 0.004, "rho": 0.9}
+NEUTRAL = {"schedule_decay": 0.004}
 
 
 def losses(want: Training | None, got: Training | None, tolerance: float) -> list[str]:
@@ -39,6 +39,8 @@ def _optimizer_losses(want: Training, got: Training) -> Iterator[str]:
 
 
 def _same_setting(name: str, want: dict[str, Any], got: dict[str, Any]) -> bool:
+    if name.startswith("ema_") and not (want.get("use_ema") or got.get("use_ema")):
+        return True
     if name not in want or name not in got:
         value = want.get(name, got.get(name))
         return not value or (name in NEUTRAL and _close(value, NEUTRAL[name]))

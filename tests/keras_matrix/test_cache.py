@@ -1,0 +1,62 @@
+import time
+
+import pytest
+
+from keras_matrix.cache import Cache
+from keras_matrix.errors import InfrastructureError
+from keras_matrix.probe import copy_plain
+from keras_matrix.sealed import seal, verified_digest
+from keras_matrix.tools import in_parallel
+
+
+def test_a_half_built_entry_is_never_published(tmp_path):
+    def interrupted(folder):
+        (folder / "half").touch()
+        raise KeyboardInterrupt
+
+    cache = Cache(tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        cache.ensure("layers", "key", interrupted)
+    entry = cache.ensure("layers", "key", lambda folder: (folder / "whole").touch())
+    assert [path.name for path in entry.iterdir()] == ["whole"]
+
+
+def test_builders_that_race_make_an_entry_once(tmp_path):
+    made = []
+
+    def make(folder):
+        made.append(folder)
+        time.sleep(0.2)
+
+    in_parallel(lambda _: Cache(tmp_path).ensure("layers", "key", make), range(4), workers=4)
+    assert len(made) == 1
+
+
+def test_a_damaged_entry_is_dropped(tmp_path):
+    entry = tmp_path / "entry"
+    entry.mkdir()
+    (entry / "outputs").write_text("right")
+    seal(entry)
+    assert verified_digest(entry)
+    (entry / "outputs").write_text("wrong")
+    assert verified_digest(entry) is None
+    assert not entry.exists()
+
+
+def test_a_link_left_by_a_model_is_not_followed(tmp_path):
+    (tmp_path / "outputs").mkdir()
+    (tmp_path / "private").write_text("of the host")
+    (tmp_path / "outputs/model.h5").symlink_to(tmp_path / "private")
+    with pytest.raises(InfrastructureError, match="not a plain file"):
+        copy_plain(tmp_path / "outputs", tmp_path / "copy")
+
+
+def test_clean_waits_for_runs_and_removes_only_what_is_ours(folder):
+    cache = Cache(folder.path / "cache")
+    ours, theirs = folder.write("cache/layers/key/file", ""), folder.write("cache/notes.txt", "")
+    settings = {"KERAS_MATRIX_CACHE": str(cache.root), "KERAS_MATRIX_REPOSITORY": "keras-matrix-test-empty"}
+    with cache.in_use():
+        assert folder.run("clean", **settings).returncode == 3
+    assert ours.exists()
+    assert folder.run("clean", **settings).returncode == 0
+    assert (ours.exists(), theirs.exists()) == (False, True)
