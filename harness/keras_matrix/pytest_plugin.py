@@ -23,11 +23,12 @@ RESULT = "keras_matrix"
 def run_cells(runner: CellRunner, cells: list[Cell], on_finished: Callable[[Finished], None]) -> None:
     """Calls `on_finished` exactly once for each cell, unless it is interrupted."""
     workers = min(runner.session.workers, len(cells))
+    groups = group(cells, workers, lambda loader: runner.session.environments[loader].process_identity)
     listener = _Listener({cell.id: cell for cell in cells}, on_finished)
     chatter = io.StringIO()
     with runner.session.cache.scratch() as folder, _isolated_pytest(), contextlib.redirect_stdout(chatter):
         # Host to host, in a private folder. No pickle is ever exchanged with an environment.
-        (folder / ASSIGNMENT).write_bytes(pickle.dumps((runner, group(cells, workers))))
+        (folder / ASSIGNMENT).write_bytes(pickle.dumps((runner, groups)))
         (folder / "pytest.ini").touch()
         arguments = [str(folder), "-c", str(folder / "pytest.ini"), "--noconftest", "--assert=plain", "-s"]
         arguments += ["-p", __name__, "-p", "xdist.plugin", "-p", "no:cacheprovider"]
@@ -91,7 +92,7 @@ class _Assignment(pytest.File):
         for number, cells in enumerate(groups):
             for cell in cells:
                 item = _CellItem.from_parent(self, name=cell.id, nodeid=cell.id, cell=cell, runner=runner)
-                item.add_marker(pytest.mark.xdist_group(f"{cell.loader}-{number}"))
+                item.add_marker(pytest.mark.xdist_group(f"{cells[0].loader}-{number}"))
                 yield item
 
 

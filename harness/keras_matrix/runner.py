@@ -87,9 +87,11 @@ class CellRunner(contextlib.AbstractContextManager["CellRunner"]):
             first.log += f"--- again, in a fresh process\n{second.log}"
 
     def _probe_for(self, loader: str) -> Probe:
-        if self._probe is None or self._probe.environment.name != loader:
+        environment = self.session.environments[loader]
+        if self._probe is None or self._probe.environment.process_identity != environment.process_identity:
             self.__exit__()
             self._probe = self.session.probe(loader, self.session.options.fresh)
+        self._probe.environment = environment
         return self._probe
 
     def _observe(self, cell: Cell, probe: Probe) -> Observation:

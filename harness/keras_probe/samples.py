@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import numpy.random  # NumPy 2 loads it on first use, which would be once in each child.
 
 ROWS = 8
 SCALES = 3

@@ -28,7 +28,7 @@ STDIN = 0
 PR_SET_PDEATHSIG = 1
 
 
-def serve(outputs: Path, fresh: bool) -> None:
+def serve(outputs: Path, fresh: bool) -> NoReturn:
     os.umask(0)  # The host may be another user, and has to delete what we write.
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     startup = outputs / "startup.log"
@@ -40,6 +40,7 @@ def serve(outputs: Path, fresh: bool) -> None:
     print(json.dumps({"ready": True}), file=replies)
     for line in sys.stdin:
         print(json.dumps(_run(json.loads(line), forks, preamble)), file=replies)
+    os._exit(0)  # Unloading TensorFlow takes a second, and there is nothing to flush.
 
 
 def _preload() -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,9 @@ def _settings(optimizer: Any) -> dict[str, Any]:
 
 def _saved_step(keras: Any, optimizer: Any) -> int:
     """The step count as a file holds it. Keras 2.2 saves none for RMSprop, Adagrad and Adadelta."""
-    if slots.is_standalone(optimizer) and not any(weight is optimizer.iterations for weight in optimizer.weights):
+    if slots.is_standalone(optimizer) and not any(
+        weight is optimizer.iterations for weight in optimizer.weights
+    ):
         return 0
     return int(slots.value_of(keras, optimizer.iterations))
 
@@ -63,13 +66,12 @@ def _learning_rate(keras: Any, optimizer: Any, step: int) -> float:
 
 def _scores(model: Any, inputs: Any, targets: Any) -> dict[str, Any]:
     _run_eagerly(model)
-    try:
-        scores = model.evaluate(inputs, targets, verbose=0, return_dict=True)
-    except TypeError as error:
-        if "return_dict" not in str(error):
-            raise
-        values = np.atleast_1d(model.evaluate(inputs, targets, verbose=0))
-        scores = dict(zip(model.metrics_names, values))
+    if hasattr(model, "reset_metrics"):
+        model.reset_metrics()
+    if "return_dict" in inspect.signature(model.test_on_batch).parameters:
+        scores = model.test_on_batch(inputs, targets, return_dict=True)
+    else:
+        scores = dict(zip(model.metrics_names, np.atleast_1d(model.test_on_batch(inputs, targets))))
     # Releases differ in whether they report each output's own loss, so only the total is kept.
     metrics = {name: float(np.mean(value)) for name, value in scores.items() if not name.endswith("loss")}
     return {"loss": float(scores["loss"]), "metrics": metrics}

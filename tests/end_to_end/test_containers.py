@@ -25,7 +25,7 @@ def test_the_sandbox_from_inside(client, folder):
         echo "networks: $(ls /sys/class/net | xargs)"
         [ "$(id -u)" != 0 ] && echo "not root"
         grep -E '^(CapBnd|NoNewPrivs)' /proc/self/status | xargs
-        for path in / /inputs /outputs; do grep " $path " /proc/mounts | cut -d' ' -f4 | cut -c1-2; done | xargs
+        for dir in / /inputs /outputs; do grep " $dir " /proc/mounts | cut -d' ' -f4 | cut -c1-2; done | xargs
         exit 5
     """
     done = folder.run("cell", CONTROL, "--shell", "--runtime", "docker", typed=script)
@@ -51,7 +51,9 @@ def test_clean_removes_our_images_and_containers_and_no_others(client, folder):
     for name in (ours, theirs):
         empty = io.BytesIO()
         tarfile.open(fileobj=empty, mode="w").close()
-        client.api.import_image_from_data(empty.getvalue(), name, "1", changes=[f"LABEL {IMAGE_LABEL}={name}"])
+        client.api.import_image_from_data(
+            empty.getvalue(), name, "1", changes=[f"LABEL {IMAGE_LABEL}={name}"]
+        )
         containers[name] = client.containers.create(f"{name}:1", "true", labels={CONTAINER_LABEL: name})
     cache = str(folder.path / "cache")
     try:

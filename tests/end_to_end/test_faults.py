@@ -54,7 +54,10 @@ def test_a_cell_that_hangs_or_crashes_costs_that_cell_alone(folder, runtime):
         "floods": "pass",
         "behaves": "pass",
     }
-    assert sorted(path.stem for path in (folder.path / "fixtures/expected").iterdir()) == ["behaves", "floods"]
+    assert sorted(path.stem for path in (folder.path / "fixtures/expected").iterdir()) == [
+        "behaves",
+        "floods",
+    ]
     log = (folder.path / "results/logs/floods/k2.2.4/h5/risky/stock.log").read_text()
     assert len(log) < 1_100_000
     assert all(text in log for text in ("first", "bytes left out", "last"))

@@ -50,7 +50,11 @@ def test_a_silent_difference_is_wrong_and_is_cured(project):
 
 def test_the_results_name_the_versions_that_really_ran(project):
     found = project.results()["environments"]
-    assert [found["k2.2.4"][key] for key in ("tensorflow", "keras", "runtime")] == ["1.15.5", "2.2.4", "local"]
+    assert [found["k2.2.4"][key] for key in ("tensorflow", "keras", "runtime")] == [
+        "1.15.5",
+        "2.2.4",
+        "local",
+    ]
     assert found["k3.9.2"]["python"].startswith("3.10.")
     suite = ElementTree.parse(project.path / "results/junit.xml").find("testsuite")
     assert [case.get("name") for case in suite] == list(project.cells())
@@ -78,7 +82,9 @@ def test_one_changed_weight_is_caught(project):
     with h5py.File(fixture / "model.h5", "r+") as file:
         file["model_weights/dense_2/dense_2/bias:0"][0] += 0.01
     seal(fixture)
-    done = project.run("run", *LOCAL, "--fixtures", "changed", f"{ADAM}/k3.9.2/fix", "--out", "changed-results")
+    done = project.run(
+        "run", *LOCAL, "--fixtures", "changed", f"{ADAM}/k3.9.2/fix", "--out", "changed-results"
+    )
     [cell] = project.cells("changed-results").values()
     assert (done.returncode, cell["verdict"], cell["unexpected"], cell["flaky"]) == (1, "wrong", True, False)
     assert f"keras-matrix cell {ADAM}/k3.9.2/fix --runtime local" in done.stdout
@@ -118,5 +124,7 @@ def test_a_repaired_model_trains_in_graph_mode_from_the_shell(project):
         "model.fit(numpy.load('inputs.npz')['arr_0'], numpy.load('targets.npz')['arr_0'], verbose=0);"
         "print('steps', model.optimizer.iterations.numpy())"
     )
-    done = project.run("cell", f"{ADAM}/k3.9.2/shim", "--shell", *LOCAL, typed=f'python -c "{script}"; exit 7')
+    done = project.run(
+        "cell", f"{ADAM}/k3.9.2/shim", "--shell", *LOCAL, typed=f'python -c "{script}"; exit 7'
+    )
     assert (done.returncode, done.stdout.strip()) == (7, "steps 3")

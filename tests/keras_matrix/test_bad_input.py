@@ -38,7 +38,12 @@ def test_a_file_saved_on_windows_reads_the_same(folder, encoding):
 @pytest.mark.parametrize(
     ("old", "new", "line", "says"),
     [
-        ("keras: 3.10.0", "kears: 3.10.0", 7, "unknown key 'kears' in environments.k3.10.0. Did you mean 'keras'?"),
+        (
+            "keras: 3.10.0",
+            "kears: 3.10.0",
+            7,
+            "unknown key 'kears' in environments.k3.10.0. Did you mean 'keras'?",
+        ),
         ("loaders:", "loader:", 14, "Did you mean 'loaders'?"),
         ("profiles:", "profile:", 8, "Did you mean 'profiles'?"),
         ("    keras: 3.10.0\n", "", 5, "needs the key 'keras'"),

@@ -42,7 +42,9 @@ def test_each_mode_is_expected_of_the_cell_that_it_names(name):
 @pytest.mark.parametrize("name", [*LOG_MODES, "hard-sigmoid-redefined"])
 def test_both_cures_are_expected_to_pass_in_every_keras_3_loader(name):
     fixture = parse_cell(PROJECT, CATALOGUE.modes[name].cell).fixture
-    cures = [c for c in DEFAULT if c.fixture == fixture and c.treatment != "stock" and c.loader.startswith("k3")]
+    cures = [
+        c for c in DEFAULT if c.fixture == fixture and c.treatment != "stock" and c.loader.startswith("k3")
+    ]
     assert len(cures) == 8
     assert {str(EXPECTED.of(cell)) for cell in cures} == {"pass"}
 
@@ -88,7 +90,9 @@ def test_the_catalogue_holds_what_the_deployment_printed(name):
 def test_any_departure_from_a_log_is_found(change, says):
     log = CATALOGUE.modes["optimizer-lr"].deployment_log
     facts = log.model_dump() | {"python": "3.10.22", "line": 90} | change
-    frames = [Frame(**re.match(r"(?P<file>.*):(?P<line>\d+) (?P<function>.*)", f).groupdict()) for f in log.frames]
+    frames = [
+        Frame(**re.match(r"(?P<file>.*):(?P<line>\d+) (?P<function>.*)", f).groupdict()) for f in log.frames
+    ]
     frames[-1].line = facts["line"]
     report = Report(
         environment=Versions(tensorflow="2.19.0", keras="3.9.2", **facts),

@@ -18,7 +18,14 @@ def cells_in(sizes):
 
 @pytest.mark.parametrize(
     ("pattern", "expected"),
-    [("mlp", True), ("mlp/k2.15/", True), ("*/k3.16/*", True), ("*/fix", True), ("ml", False), ("k3.16", False)],
+    [
+        ("mlp", True),
+        ("mlp/k2.15/", True),
+        ("*/k3.16/*", True),
+        ("*/fix", True),
+        ("ml", False),
+        ("k3.16", False),
+    ],
 )
 def test_a_pattern_matches_whole_ids_or_leading_segments(pattern, expected):
     assert matches("mlp/k2.15/h5/k3.16/fix", pattern) is expected
@@ -37,7 +44,7 @@ def test_shards_split_whole_loaders_evenly(sizes, data):
 
 def test_a_group_has_one_loader_and_a_large_one_is_split():
     cells = cells_in([90, 5, 5])
-    groups = group(cells, workers=2)
+    groups = group(cells, workers=2, server=str)
     assert sorted(map(len, groups)) == [5, 5, 40, 50]
     assert all(len({cell.loader for cell in members}) == 1 for members in groups)
     assert sorted(cell for members in groups for cell in members) == sorted(cells)

@@ -20,7 +20,16 @@ from ..runner import Finished
 from ..runtimes import RuntimeChoice
 from ..selection import Shard
 from ..session import Options, Session, environments_of, open_session
-from .options import ConfigPath, FixturesFolder, OutFolder, Patterns, ProfileName, RuntimeName, ShardText, Workers
+from .options import (
+    ConfigPath,
+    FixturesFolder,
+    OutFolder,
+    Patterns,
+    ProfileName,
+    RuntimeName,
+    ShardText,
+    Workers,
+)
 
 
 def run(

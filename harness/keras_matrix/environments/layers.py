@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
 from ..cache import digest
 from ..config import Environment
@@ -39,7 +40,7 @@ class Layer:
     pins: str
     parent: "Layer | None"
 
-    @property
+    @cached_property
     def key(self) -> str:
         return digest(LAYOUT, self.parent and self.parent.key, self.pins)
 
@@ -70,7 +71,12 @@ class LockedEnvironment:
         found = re.search(r"^tensorflow(?:-cpu|-gpu)?==(\S+)", pins, re.MULTILINE)
         return found[1] if found else None
 
-    @property
+    @cached_property
+    def process_identity(self) -> str:
+        """What a process starts with. Environments that agree in it can share a fork server."""
+        return digest(self.lock_hash, self.variables)
+
+    @cached_property
     def identity(self) -> str:
         """Everything about the environment that can change what happens in it."""
-        return digest(self.lock_hash, self.variables, self.spec.separator)
+        return digest(self.process_identity, self.spec.separator)
