@@ -16,6 +16,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 app.command()(run.run)
 app.command()(cell.cell)
 app.command("list")(listing.list_cells)
+app.command()(listing.modes)
 app.command()(upkeep.lock)
 app.command()(upkeep.build)
 app.command()(upkeep.clean)

@@ -1,6 +1,7 @@
 """The matrix, locks, catalogue and expectations that ship must agree with one another."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -47,6 +48,11 @@ def test_both_cures_are_expected_to_pass_in_every_keras_3_loader(name):
     ]
     assert len(cures) == 8
     assert {str(EXPECTED.of(cell)) for cell in cures} == {"pass"}
+
+
+def test_the_page_of_modes_is_current(folder):
+    page = Path(__file__).parents[2] / "docs/modes.md"
+    assert page.read_text() == folder.run("modes").stdout, "run `keras-matrix modes > docs/modes.md`"
 
 
 def test_every_lock_is_used_and_holds_hashes_and_no_addresses(tmp_path):

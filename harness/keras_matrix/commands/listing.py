@@ -1,4 +1,4 @@
-"""``keras-matrix list``."""
+"""``keras-matrix list`` and ``modes``."""
 
 import json
 from typing import Annotated, Any
@@ -8,8 +8,11 @@ from rich import box
 from rich.table import Table
 
 from ..cells import natural_order
+from ..judging.catalogue import Catalogue
+from ..judging.expectations import Expectations
 from ..plan import Plan
 from ..project import Project
+from ..reports.modes_page import modes_page
 from ..reports.terminal import standard_output
 from ..results import CellIdentity
 from ..selection import Shard
@@ -57,3 +60,9 @@ def _declared(project: Project, plan: Plan, name: str) -> dict[str, Any]:
         "lock_hash": locked and locked.lock_hash,
         "stack": environment.stack,
     }
+
+
+def modes(config: ConfigPath = None) -> None:
+    """Print the catalogue of modes as Markdown, with the environments in which each was seen."""
+    project = Project(config)
+    print(modes_page(Catalogue.read(project), Expectations(project, set(project.recipes)).recorded), end="")

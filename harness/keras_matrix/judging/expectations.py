@@ -28,13 +28,13 @@ class Outcome:
 class Expectations:
     def __init__(self, project: Project, recipes: set[str]) -> None:
         self._own_folder = project.root / FOLDER
-        self._recorded: dict[Cell, Outcome] = {}
+        self.recorded: dict[Cell, Outcome] = {}
         for folder in project.folders(FOLDER):
             for recipe in recipes:
-                self._recorded |= _read(folder / f"{recipe}.yaml")
+                self.recorded |= _read(folder / f"{recipe}.yaml")
 
     def of(self, cell: Cell) -> Outcome | None:
-        return self._recorded.get(cell)
+        return self.recorded.get(cell)
 
     def record(self, outcomes: Mapping[Cell, Outcome]) -> None:
         changed = {cell: outcome for cell, outcome in outcomes.items() if outcome != self.of(cell)}
@@ -42,7 +42,7 @@ class Expectations:
             path = self._own_folder / f"{recipe}.yaml"
             news = {cell: outcome for cell, outcome in changed.items() if cell.fixture.recipe == recipe}
             write_text(path, _format(_read(path) | news))
-        self._recorded |= changed
+        self.recorded |= changed
 
 
 def is_expected(outcome: Outcome, expected: Outcome | None) -> bool:

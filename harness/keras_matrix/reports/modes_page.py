@@ -1,0 +1,48 @@
+"""The manual's page of modes, made from the catalogue and the recorded verdicts."""
+
+from collections.abc import Iterable, Mapping
+
+from ..cells import Cell, Verdict, natural_order
+from ..judging.catalogue import Catalogue, Mode
+from ..judging.expectations import Outcome
+
+INTRODUCTION = """\
+# Modes
+
+Each way to fail that the matrix reproduces. `keras-matrix modes` writes this page from `fixtures/modes/`; the
+environments named are those of the recorded verdicts, so an environment that is absent was not tried.
+"""
+
+
+def modes_page(catalogue: Catalogue, recorded: Mapping[Cell, Outcome]) -> str:
+    sections = [_section(name, mode, recorded) for name, mode in sorted(catalogue.modes.items())]
+    noise = [f"| `{name}` | {entry.meaning} |" for name, entry in catalogue.noise.items()]
+    table = "\n".join(["| Name | Meaning |", "|---|---|", *noise])
+    return "\n".join(
+        [INTRODUCTION, *sections, f"## Noise\n\nLines that look fatal and are not.\n\n{table}\n"]
+    )
+
+
+def _section(name: str, mode: Mode, recorded: Mapping[Cell, Outcome]) -> str:
+    hit = [cell for cell, outcome in recorded.items() if name in outcome.modes]
+    fixtures, troubled = {cell.fixture for cell in hit}, {cell.loader for cell in hit}
+    passing = [
+        c for c, outcome in recorded.items() if c.fixture in fixtures and outcome.verdict is Verdict.PASS
+    ]
+    facts = {
+        "Remedy": mode.remedy,
+        "Does not help": mode.wrong_remedy,
+        "Verdict": _names(recorded[cell].verdict for cell in hit),
+        "Saved by": _names(cell.fixture.saver for cell in hit),
+        "Happens in": _names(troubled),
+        "Passes stock in": _names(
+            c.loader for c in passing if c.treatment == "stock" and c.loader not in troubled
+        ),
+        "Reproduce": f"`nox -s cell -- {mode.cell}`",
+    }
+    bullets = "".join(f"- **{label}:** {text}\n" for label, text in facts.items() if text)
+    return f"## {name}\n\n**{mode.title}.** {mode.cause}\n\n{bullets}"
+
+
+def _names(names: Iterable[str]) -> str:
+    return ", ".join(sorted(set(names), key=natural_order))
