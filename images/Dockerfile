@@ -1,6 +1,6 @@
-# Adds one locked layer (a Python, a TensorFlow or a Keras) to the image below it.
-# `keras-matrix build` installs the layer from images/locks/ and sends it as the context's layer/ folder.
+# Adds a locked Keras to the image of its stack, which is the base with a locked Python and TensorFlow.
+# `keras-matrix build` installs each from images/locks/, and sends this one as the context's keras/ folder.
 # Keep this valid for the classic builder: the docker SDK has no BuildKit.
-ARG PARENT=keras-matrix:base
-FROM ${PARENT}
-COPY layer/ /usr/local/
+ARG STACK=keras-matrix:stack
+FROM ${STACK}
+COPY keras/ /usr/local/

@@ -60,6 +60,7 @@ class Stack(Section):
     python: Python
     packages: Requirements = Field(min_length=1)
     date: Date
+    conda: Strings = []
 
 
 class Environment(Section):
@@ -68,6 +69,8 @@ class Environment(Section):
     date: Date | None = None
     packages: Requirements = []
     variables: dict[Name, str] = {}
+    device: Literal["cpu", "cuda", "gpu"] = "cpu"
+    expect_like: str | None = None
     separator: Literal["posix", "windows"] = "posix"
 
     @property
@@ -82,12 +85,13 @@ class Rule(Section):
     recipes: Strings
     savers: Strings
     formats: Strings
-    loaders: Strings
+    loaders: Strings | None = None  # The profile's.
     treatments: Strings = list(TREATMENTS)
 
 
 class Profile(Section):
     rules: list[Rule] = Field(min_length=1)
+    loaders: Strings | None = None
     exclude: Strings = []
     controls: bool = True
 

@@ -49,6 +49,18 @@ class Training(Facts):
     next_step_is_finite: bool = False
 
 
+class Device(Facts):
+    """What a process in a CUDA environment found."""
+
+    gpus: list[str]
+    tf32: bool
+    memory_growth: bool
+    driver: str | None
+    cuda: str | None
+    cudnn: str | None
+    ops: dict[str, dict[str, int]] = {}  # By kind of device, the count of each op of a forward pass.
+
+
 class Ending(Facts):
     """How the job's process ended."""
 
@@ -62,6 +74,8 @@ class Report(Facts):
     finished: bool = False
     ending: Ending = Ending()
     environment: Versions | None = None
+    device: Device | None = None
+    libraries_asked: list[str] = []
     error: Raised | None = None
     warnings: list[str] = []
     training: Training | None = None

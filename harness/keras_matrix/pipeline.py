@@ -20,6 +20,7 @@ class Run:
 
     def execute(self, cells: list[Cell]) -> None:
         """Calls `on_finished` once for each cell."""
+        cells = self._settle(cells, self._if_unavailable)
         self.fixtures |= find_fixtures(self.session, (cell.fixture for cell in cells))
         runner = CellRunner(self.session, self.fixtures)
         cells = self._settle(cells, runner.recall)
@@ -37,6 +38,12 @@ class Run:
             else:
                 left.append(cell)
         return left
+
+    def _if_unavailable(self, cell: Cell) -> Finished | None:
+        obstacle = self.session.unavailable.get(cell.loader) or self.session.unavailable.get(
+            cell.fixture.saver
+        )
+        return not_run(cell, *obstacle) if obstacle else None
 
     def _fail(self, cells: list[Cell], why: Callable[[Cell], str | None]) -> list[Cell]:
         return self._settle(cells, lambda c: not_run(c, Verdict.ERROR, text) if (text := why(c)) else None)

@@ -7,6 +7,8 @@ from itertools import zip_longest
 from .cells import FixtureId
 from .errors import InfrastructureError
 from .fixtures import Fixture
+from .judging.devices import library_fault, opened_libraries
+from .probe import Probe
 from .progress import Progress
 from .session import Session
 from .tools import in_parallel
@@ -21,6 +23,8 @@ def build_environments(session: Session, names: Iterable[str], progress: Progres
     def build(name: str) -> None:
         with failure_kept(failures, name):
             session.runtime.build(session.environments[name], progress)
+            if session.environments[name].spec.device != "cpu":
+                _check_cuda_libraries(session, name, progress)
 
     # One from each stack first, so that no builder waits on a layer while another stack stands idle.
     stacks: dict[str, list[str]] = {}
@@ -29,6 +33,15 @@ def build_environments(session: Session, names: Iterable[str], progress: Progres
     in_turn = [name for turn in zip_longest(*stacks.values()) for name in turn if name]
     in_parallel(build, in_turn, min(session.workers, MOST_BUILDS_AT_ONCE))
     return failures
+
+
+def _check_cuda_libraries(session: Session, name: str, progress: Progress) -> None:
+    """Needs no GPU, so that a broken image is found where it is built and not on a GPU runner."""
+    probe = Probe(session.runtime, session.environments[name], session.code, session.cache, fresh=True)
+    with probe, probe.job("libraries", {}, session.timeout) as (report, _):
+        if fault := library_fault(report):
+            raise InfrastructureError(f"{name} is not fit for a GPU: {fault}. Check its stack.\n{report.log}")
+    progress.say(f"TensorFlow in {name} opens {', '.join(opened_libraries(report))}")
 
 
 def find_fixtures(session: Session, wanted: Iterable[FixtureId]) -> dict[FixtureId, Fixture]:

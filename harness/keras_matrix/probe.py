@@ -69,7 +69,12 @@ class Probe(contextlib.AbstractContextManager["Probe"]):
             for key, path in files.items():
                 copy_plain(path, inputs / path.name)
                 settings[key] = str(view.inputs / name / path.name)
-            settings |= {"outputs": str(view.outputs / name), "separator": self.environment.spec.separator}
+            spec = self.environment.spec
+            settings |= {
+                "outputs": str(view.outputs / name),
+                "separator": spec.separator,
+                "device": spec.device,
+            }
             ending = self._ask({"action": action, "timeout": timeout, **settings}, timeout + GRACE_SECONDS)
             yield _read_report(outputs, Ending.model_validate(ending)), outputs
         finally:

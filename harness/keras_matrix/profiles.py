@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from itertools import product
 
 from .cells import FORMATS, TREATMENTS, Cell, FixtureId
-from .config import Rule
+from .config import Profile, Rule
 from .errors import UsageError, suggest
 from .project import Project
 from .selection import matches
@@ -19,7 +19,7 @@ def plan_profile(project: Project, name: str) -> list[Cell]:
     profile = profiles[name]
     cells: dict[Cell, None] = {}
     for index, rule in enumerate(profile.rules):
-        cells |= dict.fromkeys(_expand(project, rule, ("profiles", name, "rules", index)))
+        cells |= dict.fromkeys(_expand(project, profile, rule, ("profiles", name, "rules", index)))
     if profile.controls:
         cells |= dict.fromkeys(_controls(project, dict.fromkeys(cell.fixture for cell in cells)))
     for index, pattern in enumerate(profile.exclude):
@@ -58,10 +58,14 @@ def _axes(project: Project) -> dict[str, Iterable[str]]:
     }
 
 
-def _expand(project: Project, rule: Rule, location: Location) -> list[Cell]:
+def _expand(project: Project, profile: Profile, rule: Rule, location: Location) -> list[Cell]:
+    written = {axis: (getattr(rule, axis), (*location, axis)) for axis in _axes(project)}
+    if rule.loaders is None:
+        if profile.loaders is None:
+            raise project.file.error(location, "this rule needs the key 'loaders', as its profile has none.")
+        written["loaders"] = profile.loaders, (*location[:2], "loaders")
     recipes, savers, formats, loaders, treatments = (
-        _chosen(project, getattr(rule, axis), known, (*location, axis))
-        for axis, known in _axes(project).items()
+        _chosen(project, known, *written[axis]) for axis, known in _axes(project).items()
     )
     wanted = [FixtureId(*names) for names in product(recipes, savers, formats)]
     fixtures = [fixture for fixture in wanted if not _obstacle(project, fixture)]
@@ -71,7 +75,7 @@ def _expand(project: Project, rule: Rule, location: Location) -> list[Cell]:
     return [Cell(*names) for names in product(fixtures, loaders, treatments)]
 
 
-def _chosen(project: Project, patterns: list[str], known: Iterable[str], location: Location) -> list[str]:
+def _chosen(project: Project, known: Iterable[str], patterns: list[str], location: Location) -> list[str]:
     if not patterns:
         raise project.file.error(location, f"this rule matches nothing: '{location[-1]}' is empty.")
     chosen: list[str] = []

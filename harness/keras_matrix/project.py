@@ -29,6 +29,22 @@ class Project:
                 advice = suggest(environment.stack, self.config.stacks)
                 message = f"there is no stack '{environment.stack}'. {advice}"
                 raise self.file.error(("environments", name, "stack"), message)
+        self.lenders = {name: self._lenders(name) for name in self.config.environments}
+
+    def _lenders(self, name: str) -> list[str]:
+        """The environment, and then those whose expectations it borrows, nearest first."""
+        chain = [name]
+        while (like := self.config.environments[chain[-1]].expect_like) is not None:
+            location = ("environments", chain[-1], "expect_like")
+            if like not in self.config.environments:
+                advice = suggest(like, self.config.environments)
+                raise self.file.error(location, f"there is no environment '{like}'. {advice}")
+            if like in chain:
+                raise self.file.error(
+                    location, f"{' -> '.join([*chain, like])} is a circle. Remove one link."
+                )
+            chain.append(like)
+        return chain
 
     def folders(self, relative: str) -> list[Path]:
         """The built-in folder of that name and then the project's own, which overrides it."""

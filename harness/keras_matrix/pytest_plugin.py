@@ -88,7 +88,7 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, Any]:
 class _Assignment(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         runner, groups = pickle.loads(self.path.read_bytes())
-        self.config.add_cleanup(runner.__exit__)
+        self.config.add_cleanup(runner.close)
         for number, cells in enumerate(groups):
             for cell in cells:
                 item = _CellItem.from_parent(self, name=cell.id, nodeid=cell.id, cell=cell, runner=runner)

@@ -12,11 +12,10 @@ def record_expectations(session: Session, results: list[CellResult]) -> int:
         outcome = Outcome(result.verdict, tuple(result.modes))
         if reason := objection(result.cell, outcome, result.stage != "import", session.catalogue):
             result.surprises.append(f"not recorded: {reason}")
-        elif outcome != session.expectations.of(result.cell):
+        else:
             accepted[result.cell] = outcome
             result.expected = Expected(verdict=result.verdict, modes=result.modes)
             # Departing from a deployment log is not something to record, so that surprise stands.
             result.surprises = [text for text in result.surprises if not text.startswith("expected ")]
         result.unexpected = bool(result.surprises)
-    session.expectations.record(accepted)
-    return len(accepted)
+    return session.expectations.record(accepted)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from .cells import Cell, FixtureId, Verdict
 from .errors import ExitCode
-from .facts import Raised
+from .facts import Device, Raised
 
 
 class _Record(BaseModel):
@@ -58,6 +58,7 @@ class CellResult(CellIdentity):
     max_abs_diff: float | None = None
     reference: Literal["memory", "reloaded", "neighbour"] | None = None
     device: str | None = None
+    device_facts: Device | None = None
     log: str | None = None
     seconds: float = 0.0
     cached: bool = False

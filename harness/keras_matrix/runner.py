@@ -2,23 +2,19 @@
 
 import contextlib
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
-from .arrays import read_arrays
 from .cache import digest
 from .cells import Cell, FixtureId, Verdict
+from .conclusions import conclude, hold_to_expectations
 from .errors import InfrastructureError
 from .facts import Versions
 from .fixtures import Fixture
-from .judging import reproduction
-from .judging.catalogue import UNKNOWN, Evidence
-from .judging.expectations import Outcome, is_expected
-from .judging.verdicts import Judgement, judge
-from .observations import OUTPUTS, Observation, ObservationStore, observe
+from .observations import Observation, ObservationStore, observe
 from .probe import Probe
-from .results import CellResult, Expected
+from .results import CellResult
 from .session import Session
 
 
@@ -38,16 +34,16 @@ def not_run(cell: Cell, verdict: Verdict, explanation: str) -> Finished:
 
 
 @dataclass
-class CellRunner(contextlib.AbstractContextManager["CellRunner"]):
+class CellRunner:
     """Keeps one loader's fork server alive from one cell to the next."""
 
     session: Session
     fixtures: dict[FixtureId, Fixture]
     _probe: Probe | None = None
+    _running: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
 
-    def __exit__(self, *_: object) -> None:
-        if self._probe:
-            self._probe.__exit__()
+    def close(self) -> None:
+        self._running.close()
         self._probe = None
 
     def recall(self, cell: Cell) -> Finished | None:
@@ -64,7 +60,10 @@ class CellRunner(contextlib.AbstractContextManager["CellRunner"]):
     def run(self, cell: Cell) -> Finished:
         started = time.monotonic()
         try:
-            observation = self._observe(cell, self._probe_for(cell.loader))
+            fresh = self.session.options.fresh or self._device(cell) == "gpu"
+            observation = (
+                self._observe_afresh(cell) if fresh else self._observe(cell, self._server(cell.loader))
+            )
             finished = self._conclude(cell, observation)
             if self._is_in_doubt(finished) and not self.session.options.fresh:
                 self._confirm(cell, finished)
@@ -79,65 +78,41 @@ class CellRunner(contextlib.AbstractContextManager["CellRunner"]):
         return finished.result.unexpected and not self.session.options.update_expected
 
     def _confirm(self, cell: Cell, first: Finished) -> None:
-        with self.session.probe(cell.loader, fresh=True) as probe:
-            second = self._conclude(cell, self._observe(cell, probe))
+        second = self._conclude(cell, self._observe_afresh(cell))
         if second.result.verdict.is_about_the_model and second.result.outcome != first.result.outcome:
             first.result.flaky = True
             first.result.surprises.append(f"flaky: a fresh process gave {second.result.outcome}")
             first.log += f"--- again, in a fresh process\n{second.log}"
 
-    def _probe_for(self, loader: str) -> Probe:
+    def _server(self, loader: str) -> Probe:
         environment = self.session.environments[loader]
         if self._probe is None or self._probe.environment.process_identity != environment.process_identity:
-            self.__exit__()
-            self._probe = self.session.probe(loader, self.session.options.fresh)
+            self.close()
+            self._probe = self._running.enter_context(self.session.probe(loader))
         self._probe.environment = environment
         return self._probe
 
     def _observe(self, cell: Cell, probe: Probe) -> Observation:
         return observe(probe, self.fixtures[cell.fixture], cell.treatment, self.session.timeout)
 
+    def _observe_afresh(self, cell: Cell) -> Observation:
+        with self.session.probe(cell.loader, fresh=True) as probe:
+            return self._observe(cell, probe)
+
+    def _device(self, cell: Cell) -> str:
+        return "gpu" if self.session.environments[cell.loader].spec.device == "gpu" else "cpu"
+
     def _key(self, cell: Cell) -> str:
         session = self.session
         shims = cell.treatment != "stock" and session.code.shims_digest
         where = session.environments[cell.loader].identity, session.runtime.name, session.options.fresh
+        gpus = self._device(cell) == "gpu" and session.gpus
         return digest(
-            where, self.fixtures[cell.fixture].digest, cell.treatment, session.code.probe_digest, shims
+            where, self.fixtures[cell.fixture].digest, cell.treatment, session.code.probe_digest, shims, gpus
         )
 
     def _conclude(self, cell: Cell, observation: Observation) -> Finished:
-        fixture, report, catalogue = self.fixtures[cell.fixture], observation.report, self.session.catalogue
-        saver = fixture.saver_report()
-        judgement = judge(saver, read_arrays(fixture.folder / OUTPUTS), report, observation.outputs, "cpu")
-        modes = catalogue.modes_of(Evidence(cell, saver, report, judgement))
-        if report.stage == "import" and modes == [UNKNOWN]:
-            judgement, modes = Judgement(Verdict.ERROR, f"{cell.loader} cannot start: {judgement.reason}"), []
-        result = CellResult(
-            **CellResult.fields_of(cell),
-            **vars(judgement),
-            modes=modes,
-            passes=report.passes,
-            stage=report.stage if report.error or not report.finished else None,
-            error=report.error,
-            warnings=report.warnings,
-            noise=catalogue.noise_in(report.log),
-            reference="memory",
-            device="cpu",
-        )
-        finished = Finished(result=result, log=report.log, versions=report.environment)
-        if result.verdict.is_about_the_model:
-            hold_to_expectation(result, self.session)
-            for name, mode in catalogue.modes.items():
-                if mode.cell == cell.id and mode.deployment_log:
-                    found = reproduction.departures(mode.deployment_log, report, result.noise)
-                    result.surprises += [f"not the log of {name}: {departure}" for departure in found]
-            result.unexpected = bool(result.surprises)
-        return finished
-
-
-def hold_to_expectation(result: CellResult, session: Session) -> None:
-    expected = session.expectations.of(result.cell)
-    if expected:
-        result.expected = Expected(verdict=expected.verdict, modes=list(expected.modes))
-    if not is_expected(Outcome(result.verdict, tuple(result.modes)), expected):
-        result.surprises.insert(0, f"expected {result.expected or 'pass, as nothing is recorded'}")
+        report, fixture = observation.report, self.fixtures[cell.fixture]
+        result = conclude(cell, fixture, observation, self._device(cell), self.session.catalogue)
+        hold_to_expectations(result, report, self.session.expectations, self.session.catalogue)
+        return Finished(result=result, log=report.log, versions=report.environment)

@@ -9,17 +9,21 @@ import tempfile
 from pathlib import Path
 from typing import Any, NoReturn
 
-from . import formats, framework, samples, saving, training
+from . import cuda, devices, formats, framework, samples, saving, training
 from .report import Report
 
 
 def run_and_exit(job: dict[str, Any]) -> NoReturn:
     faulthandler.enable()
     report = Report(Path(job["outputs"]))
+    if job["action"] == "libraries":
+        os.environ.update(cuda.LOGGING)
     try:
         with report.stage("import"):
             keras = framework.import_keras()
         report.facts["environment"] = framework.describe(keras)
+        if job["device"] != "cpu" and job["action"] != "libraries":
+            report.facts["device"] = devices.prepare()
         report.record_warnings()
         framework.seed(keras)
         with formats.path_separator(job["separator"]):
@@ -71,6 +75,8 @@ def _exercise(keras: Any, model: Any, job: dict[str, Any], report: Report) -> No
     with report.stage("predict"):
         outputs = samples.predict(model, inputs)
     samples.write(report.folder / "outputs.npz", outputs)
+    if "device" in report.facts:
+        report.facts["device"]["ops"] = devices.placement(model, inputs)
     if "targets" in job and training.is_compiled(model):
         batch = samples.batch(inputs), samples.batch(samples.read(Path(job["targets"])))
         with report.stage("train"):
@@ -79,6 +85,7 @@ def _exercise(keras: Any, model: Any, job: dict[str, Any], report: Report) -> No
 
 
 ACTIONS = {
+    "libraries": cuda.open_libraries,
     "save": saving.save_fixture,
     "stock": _load_stock,
     "shim": _load_with_shims,

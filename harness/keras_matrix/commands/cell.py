@@ -60,6 +60,8 @@ def _explain(result: CellResult, session: Session, console: Console) -> None:
 
 
 def _open_shell(session: Session, chosen: Cell, progress: Progress) -> int:
+    for _, reason in session.unavailable.values():
+        raise InfrastructureError(f"{chosen.id} cannot run here: {reason}.")
     fixtures = find_fixtures(session, [chosen.fixture])
     failures = build_environments(
         session, [chosen.loader] if fixtures else environments_of([chosen]), progress

@@ -50,7 +50,8 @@ def build(
     project, progress = Project(config), Progress()
     names = names or environments_of(plan_profile(project, profile))
     with open_session(project, [], names, Options(runtime, workers), progress) as session:
-        failures = build_environments(session, names, progress)
+        failures = {name: session.unavailable[name][1] for name in names if name not in session.environments}
+        failures |= build_environments(session, session.environments, progress)
     if failures:
         raise InfrastructureError("\n".join(dict.fromkeys(failures.values())))
     print(f"Built for the {session.runtime.name} runtime: {', '.join(names)}")

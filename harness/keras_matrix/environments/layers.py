@@ -60,6 +60,7 @@ class LockedEnvironment:
     spec: Environment
     top: Layer
     lock_hash: str
+    gpu: str | None = None  # The GPU to attach, for as long as a cell holds it.
 
     @property
     def variables(self) -> dict[str, str]:
@@ -74,7 +75,7 @@ class LockedEnvironment:
     @cached_property
     def process_identity(self) -> str:
         """What a process starts with. Environments that agree in it can share a fork server."""
-        return digest(self.lock_hash, self.variables)
+        return digest(self.lock_hash, self.variables, self.spec.device)
 
     @cached_property
     def identity(self) -> str:

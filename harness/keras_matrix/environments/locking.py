@@ -57,12 +57,13 @@ class Locker:
         return LockedEnvironment(name, spec, top, digest([layer.pins for layer in top.chain]))
 
     def _python_request(self, stack_name: str) -> _Request:
-        version = self._project.config.stacks[stack_name].python
-        specs = [f"python={version}"]
-        title = f"Python {version}"
+        stack = self._project.config.stacks[stack_name]
+        version, specs = stack.python, [f"python={stack.python}", *sorted(stack.conda)]
+        name = stack_name if stack.conda else version
+        title = " with ".join([f"Python {version}", *stack.conda[:1]])
         return _Request(
             Kind.PYTHON,
-            version,
+            name,
             title,
             version,
             digest(specs),

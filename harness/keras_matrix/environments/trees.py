@@ -7,6 +7,7 @@ from ..cache import Cache
 from ..progress import Progress
 from ..tools import run_tool
 from . import conda, pypi
+from .cuda_layout import link_cuda
 from .layers import Kind, Layer
 
 # Under site-packages. The scripts name this host's paths, and the C++ headers are most of TensorFlow's
@@ -31,6 +32,7 @@ def install(layer: Layer, folder: Path, cache: Cache, progress: Progress) -> Non
             conda.install(layer.pins, folder, cache)
             shutil.rmtree(folder / "conda-meta")  # It records the channel's address, credentials and all.
             _compile(folder / "bin" / "python", folder, f"lib/python{layer.python}")
+            link_cuda(folder)
         return
     python = interpreter(layer, cache, progress)
     with progress.step(f"Installing {layer.title}"):
@@ -38,6 +40,7 @@ def install(layer: Layer, folder: Path, cache: Cache, progress: Progress) -> Non
         for name in LEFT_OUT:
             shutil.rmtree(folder / layer.site_packages / name, ignore_errors=True)
         _compile(python, folder, layer.site_packages)
+        link_cuda(folder)
 
 
 def _compile(python: Path, tree: Path, subfolder: str) -> None:

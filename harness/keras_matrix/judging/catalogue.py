@@ -97,6 +97,7 @@ class Mode(Section):
 class Noise(Section):
     pattern: re.Pattern[str]
     meaning: str
+    stands_in_for: str | None = None  # What a host with other hardware prints in its place.
 
 
 class _NoiseFile(Section):

@@ -1,7 +1,7 @@
 """The recorded verdicts in ``fixtures/expected/``: one file for each recipe, one line for each loader."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..cells import TREATMENTS, Cell, FixtureId, Verdict, natural_order
@@ -28,21 +28,29 @@ class Outcome:
 class Expectations:
     def __init__(self, project: Project, recipes: set[str]) -> None:
         self._own_folder = project.root / FOLDER
+        self._lenders = project.lenders
         self.recorded: dict[Cell, Outcome] = {}
         for folder in project.folders(FOLDER):
             for recipe in recipes:
                 self.recorded |= _read(folder / f"{recipe}.yaml")
 
     def of(self, cell: Cell) -> Outcome | None:
-        return self.recorded.get(cell)
+        """The cell's own line, or else that of the environment that its loader is expected to be like."""
+        twins = (replace(cell, loader=loader) for loader in self._lenders[cell.loader])
+        return next(filter(None, map(self.recorded.get, twins)), None)
 
-    def record(self, outcomes: Mapping[Cell, Outcome]) -> None:
-        changed = {cell: outcome for cell, outcome in outcomes.items() if outcome != self.of(cell)}
+    def record(self, outcomes: Mapping[Cell, Outcome]) -> int:
+        """Returns how many were new or changed."""
+        changed = {}
+        # Lenders first, so that a borrower gets a line only where it differs from what they now expect.
+        for cell in sorted(outcomes, key=lambda cell: len(self._lenders[cell.loader])):
+            if outcomes[cell] != self.of(cell):
+                changed[cell] = self.recorded[cell] = outcomes[cell]
         for recipe in {cell.fixture.recipe for cell in changed}:
             path = self._own_folder / f"{recipe}.yaml"
             news = {cell: outcome for cell, outcome in changed.items() if cell.fixture.recipe == recipe}
             write_text(path, _format(_read(path) | news))
-        self.recorded |= changed
+        return len(changed)
 
 
 def is_expected(outcome: Outcome, expected: Outcome | None) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ..arrays import Arrays
 from ..cells import Verdict
 from ..facts import Report
-from . import predictions, training
+from . import devices, predictions, training
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,9 @@ class Judgement:
 def judge(saver: Report, reference: Arrays, loader: Report, outputs: Arrays | None, device: str) -> Judgement:
     if not loader.finished:
         return _unfinished(loader)
+    got_to_work = loader.stage not in ("setup", "import") or outputs is not None
+    if device == "gpu" and got_to_work and (fault := devices.gpu_fault(loader, outputs is not None)):
+        return Judgement(Verdict.ERROR, fault)
     if outputs is None:
         return _raised(loader)
     precision = "half" if "float16" in saver.architecture else "float32"

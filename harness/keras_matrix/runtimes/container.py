@@ -16,6 +16,8 @@ from docker.utils.socket import SocketError, next_frame_header, read_exactly
 from ..errors import InfrastructureError
 from .engine import engine
 
+GPU_FAILURE = "Docker could not start a container with a GPU (is the NVIDIA Container Toolkit set up?)"
+
 
 class Container:
     def __init__(self, command: list[str], options: dict[str, Any]) -> None:
@@ -25,7 +27,8 @@ class Container:
             # Unlike run(), create() never pulls.
             self._id = str(client.containers.create(command=command, **options).id)
         try:
-            with engine("Docker could not start a container") as client:
+            failure = GPU_FAILURE if options["device_requests"] else "Docker could not start a container"
+            with engine(failure) as client:
                 streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
                 self._attachment: Any = client.api.attach_socket(self._id, streams)
                 self._socket = self._attachment._sock.dup()

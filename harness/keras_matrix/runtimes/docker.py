@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from docker.types import LogConfig, Mount
+from docker.types import DeviceRequest, LogConfig, Mount
 
 from ..cache import Cache
 from ..environments.layers import LockedEnvironment
@@ -69,6 +69,7 @@ class DockerRuntime:
                 Mount(str(INSIDE.outputs), str(workspace.outputs), type="bind"),
             ],
             "user": f"{os.getuid()}:{os.getgid()}" if os.getuid() else NOBODY,
+            "device_requests": [_gpu_request(environment.gpu)] if environment.gpu else [],
             "network_mode": "none",
             "cap_drop": ["ALL"],
             "security_opt": ["no-new-privileges"],
@@ -82,3 +83,9 @@ class DockerRuntime:
             "stdin_open": True,
             "auto_remove": True,
         }
+
+
+def _gpu_request(gpu: str) -> DeviceRequest:
+    if "=" in gpu:  # A CDI name. Podman needs one: it drops any other request without a word.
+        return DeviceRequest(driver="cdi", device_ids=[gpu])
+    return DeviceRequest(device_ids=[gpu], capabilities=[["gpu"]])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..cache import Cache, digest
-from ..environments import trees
+from ..environments import cuda_layout, trees
 from ..environments.layers import LockedEnvironment
 from ..progress import Progress
 from ..tools import run_tool
@@ -64,6 +64,13 @@ class LocalRuntime:
     def _variables(self, environment: LockedEnvironment, workspace: Workspace) -> dict[str, str]:
         venv = self._venv(environment)
         located = {"PATH": f"{venv / 'bin'}:{os.defpath}", "VIRTUAL_ENV": str(venv)}
+        for layer in environment.top.chain:
+            if (cuda := self.cache.root / "layers" / layer.key / cuda_layout.FOLDER).exists():
+                located["LD_LIBRARY_PATH"] = str(cuda / "lib64")
+                located["XLA_FLAGS"] = f"--xla_gpu_cuda_data_dir={cuda}"
+                located["PATH"] += f":{cuda / 'bin'}"
+        # A container sees no GPU unless it is given one, and here the same has to be asked for.
+        located["CUDA_VISIBLE_DEVICES"] = environment.gpu.rpartition("=")[2] if environment.gpu else "-1"
         return located | process_variables(environment, workspace)
 
 

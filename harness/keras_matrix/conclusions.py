@@ -1,0 +1,53 @@
+"""Put the judges together: from a cell's observation to its result."""
+
+from .arrays import read_arrays
+from .cells import Cell, Verdict
+from .facts import Report
+from .fixtures import Fixture
+from .judging import reproduction
+from .judging.catalogue import UNKNOWN, Catalogue, Evidence
+from .judging.expectations import Expectations, Outcome, is_expected
+from .judging.verdicts import Judgement, judge
+from .observations import OUTPUTS, Observation
+from .results import CellResult, Expected
+
+
+def conclude(
+    cell: Cell, fixture: Fixture, observation: Observation, device: str, catalogue: Catalogue
+) -> CellResult:
+    saver, report = fixture.saver_report(), observation.report
+    judgement = judge(saver, read_arrays(fixture.folder / OUTPUTS), report, observation.outputs, device)
+    modes = catalogue.modes_of(Evidence(cell, saver, report, judgement))
+    if report.stage == "import" and modes == [UNKNOWN]:
+        judgement, modes = Judgement(Verdict.ERROR, f"{cell.loader} cannot start: {judgement.reason}"), []
+    return CellResult(
+        **CellResult.fields_of(cell),
+        **vars(judgement),
+        modes=modes,
+        passes=report.passes,
+        stage=report.stage if report.error or not report.finished else None,
+        error=report.error,
+        warnings=report.warnings,
+        noise=catalogue.noise_in(report.log),
+        reference="memory",
+        device="gpu" if report.device and report.device.gpus else "cpu",
+        device_facts=report.device,
+    )
+
+
+def hold_to_expectations(
+    result: CellResult, report: Report, expectations: Expectations, catalogue: Catalogue
+) -> None:
+    """Note each way in which the result departs from its recorded verdict, or from its deployment log."""
+    if not result.verdict.is_about_the_model:
+        return
+    if expected := expectations.of(result.cell):
+        result.expected = Expected(verdict=expected.verdict, modes=list(expected.modes))
+    if not is_expected(Outcome(result.verdict, tuple(result.modes)), expected):
+        result.surprises.append(f"expected {result.expected or 'pass, as nothing is recorded'}")
+    noise = [catalogue.noise[name].stands_in_for or name for name in result.noise]
+    for name, mode in catalogue.modes.items():
+        if mode.cell == result.id and mode.deployment_log:
+            found = reproduction.departures(mode.deployment_log, report, noise)
+            result.surprises += [f"not the log of {name}: {departure}" for departure in found]
+    result.unexpected = bool(result.surprises)
