@@ -51,6 +51,12 @@ def cell(session: nox.Session) -> None:
     keras_matrix(session, "cell")
 
 
+@nox.session
+def report(session: nox.Session) -> None:
+    """Merge results and write the page: nox -s report -- DIR... [--against DIR]."""
+    keras_matrix(session, "report")
+
+
 @nox.session(name="list")
 def list_cells(session: nox.Session) -> None:
     """List cells or environments."""
@@ -84,10 +90,22 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """Check style, types, the import rules and the locks."""
+    """Check style, types, the import rules, the locks, the workflows and the Dockerfiles."""
     install(session, "lint")
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
     session.run("lint-imports", "--no-cache")
     session.run("keras-matrix", "lock", "--check")
+    session.run("zizmor", "--offline", "--quiet", ".github")
+    tools = Path(session.virtualenv.location, "conda")
+    session.run("python", ".ci/conda_tools.py", str(tools), "actionlint", "hadolint", "shellcheck")
+    session.run(tools / "bin/actionlint", "-shellcheck", tools / "bin/shellcheck", external=True)
+    session.run(tools / "bin/hadolint", *Path("images").glob("*Dockerfile"), external=True)
+    session.run(
+        tools / "bin/shellcheck",
+        ".ci/run",
+        ".ci/install-packages",
+        *Path(".github").glob("*.sh"),
+        external=True,
+    )

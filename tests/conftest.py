@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -9,12 +10,37 @@ from pathlib import Path
 import pytest
 import yaml
 
+from keras_matrix.errors import InfrastructureError
 from keras_matrix.project import BUILTIN
+from keras_matrix.runtimes.engine import engine, has_image
+from keras_matrix.runtimes.images import tag_of
 
 # Tests pull no image, and do not take their runtime or their wording from the caller's shell.
 os.environ.setdefault("KERAS_MATRIX_BASE", "bootstrap")
-for setting in ("KERAS_MATRIX_RUNTIME", "KERAS_MATRIX_LAUNCHER", "FORCE_COLOR"):
+for setting in ("KERAS_MATRIX_RUNTIME", "KERAS_MATRIX_LAUNCHER", "KERAS_MATRIX_GPUS", "FORCE_COLOR"):
     os.environ.pop(setting, None)
+
+
+def pytest_runtest_setup(item):
+    for marker, why_not in (("docker", why_docker_is_unusable), ("browser", why_chromium_is_unusable)):
+        if item.get_closest_marker(marker) and (reason := why_not()):
+            # CI sets this, so that a missing tool cannot pass for a green run.
+            (pytest.fail if os.environ.get("REQUIRE_TOOLS") else pytest.skip)(reason)
+
+
+def why_docker_is_unusable():
+    try:
+        with engine("No Docker engine answers", 10) as client:
+            has_base = has_image(client, tag_of(None))
+    except InfrastructureError as error:
+        return str(error)
+    if has_base or shutil.which("mmdebstrap") or os.environ["KERAS_MATRIX_BASE"] != "bootstrap":
+        return None
+    return "no base image: install mmdebstrap, or allow a pull with KERAS_MATRIX_BASE=auto"
+
+
+def why_chromium_is_unusable():
+    return None if shutil.which("chromium") else "chromium is not on the PATH"
 
 
 @dataclass

@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from .commands import cell, listing, run, upkeep
+from .commands import cell, listing, report, run, save, upkeep
 from .errors import ExitCode, MatrixError
 from .reports.text import printable
 
@@ -17,6 +17,8 @@ app.command()(run.run)
 app.command()(cell.cell)
 app.command("list")(listing.list_cells)
 app.command()(listing.modes)
+app.command()(save.save)
+app.command()(report.report)
 app.command()(upkeep.lock)
 app.command()(upkeep.build)
 app.command()(upkeep.clean)

@@ -25,10 +25,10 @@ def find_gpus() -> list[str]:
         raise NoGpu("no GPU: nvidia-smi is not on the PATH, so this host has no NVIDIA driver")
     try:
         listing = run_tool(
-            ["nvidia-smi", "--query-gpu=index,uuid", "--format=csv,noheader"], failure="no GPU:"
+            ["nvidia-smi", "--query-gpu=index,uuid", "--format=csv,noheader"], failure="nvidia-smi failed."
         )
     except InfrastructureError as error:
-        raise NoGpu(f"{' '.join(str(error).split())} nvidia-smi failed") from error
+        raise NoGpu(f"no GPU: {' '.join(str(error).split())}") from error
     found = [_split(line) for line in listing.splitlines() if line.count(",") == 1]
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     if visible is not None:

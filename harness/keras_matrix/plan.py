@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from .cache import Cache, digest
-from .cells import Cell
+from .cells import Cell, FixtureId
 from .environments.layers import LockedEnvironment
 from .environments.locking import Locker
 from .profiles import plan_profile
@@ -36,3 +36,10 @@ class Plan:
     def own_cells(self) -> list[Cell]:
         loaders = self.shard.share(cell.loader for cell in self.cells)
         return [cell for cell in self.cells if cell.loader in loaders]
+
+    def fixtures(self) -> list[FixtureId]:
+        return list(dict.fromkeys(cell.fixture for cell in self.cells))
+
+    def own_fixtures(self) -> list[FixtureId]:
+        savers = self.shard.share(fixture.saver for fixture in self.fixtures())
+        return [fixture for fixture in self.fixtures() if fixture.saver in savers]

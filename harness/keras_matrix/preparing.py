@@ -74,6 +74,23 @@ def save_fixtures(
     return saved, failures
 
 
+def ensure_fixtures(
+    session: Session, wanted: list[FixtureId], progress: Progress
+) -> dict[FixtureId, Fixture]:
+    """All of them, building only the savers of those that are missing, or else an error."""
+    found = find_fixtures(session, wanted)
+    missing = [one for one in wanted if one not in found]
+    failures = build_environments(session, (one.saver for one in missing), progress)
+    saved, unsaved = save_fixtures(session, [one for one in missing if one.saver not in failures], progress)
+    raise_any(failures | unsaved)
+    return found | saved
+
+
+def raise_any(failures: dict[str, str]) -> None:
+    if failures:
+        raise InfrastructureError("\n".join(dict.fromkeys(failures.values())))
+
+
 @contextlib.contextmanager
 def failure_kept(failures: dict[str, str], name: str) -> Iterator[None]:
     try:

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from .cells import Cell, FixtureId, Verdict
+from .cells import SEGMENT, TREATMENTS, Cell, FixtureId, Verdict, natural_order
 from .errors import ExitCode
 from .facts import Device, Raised
 
@@ -17,12 +18,12 @@ class _Record(BaseModel):
 
 
 class CellIdentity(_Record):
-    id: str
+    id: str = Field(pattern=f"^{SEGMENT}(/{SEGMENT}){{4}}$")  # It becomes the path of a log.
     recipe: str
     saver: str
     format: str
     loader: str
-    treatment: str
+    treatment: str = Field(pattern=f"^({'|'.join(TREATMENTS)})$")
 
     @staticmethod
     def fields_of(cell: Cell) -> dict[str, Any]:
@@ -76,6 +77,15 @@ class EnvironmentResult(_Record):
     lock_hash: str | None = None
 
 
+class ModeText(_Record):
+    """The catalogue's words, so that a results folder explains itself."""
+
+    title: str
+    cause: str
+    remedy: str
+    wrong_remedy: str | None = None
+
+
 class Results(_Record):
     schema_number: Literal[1] = Field(default=1, alias="schema")
     plan_hash: str
@@ -85,7 +95,16 @@ class Results(_Record):
     launcher: str = "keras-matrix cell"
     options: list[str] = []
     environments: dict[str, EnvironmentResult]
-    cells: list[CellResult]
+    modes: dict[str, ModeText] = {}
+    cells: list[CellResult] = Field(min_length=1)
+
+
+def in_order(cells: Iterable[CellResult]) -> list[CellResult]:
+    """One order, however the run was split."""
+    key = cache(natural_order)
+    return sorted(
+        cells, key=lambda c: (c.recipe, key(c.saver), c.format, key(c.loader), TREATMENTS.index(c.treatment))
+    )
 
 
 def tally(cells: Iterable[CellResult]) -> dict[Verdict, int]:
@@ -93,8 +112,8 @@ def tally(cells: Iterable[CellResult]) -> dict[Verdict, int]:
     return {verdict: counts[verdict] for verdict in Verdict if counts[verdict]}
 
 
-def exit_code(cells: list[CellResult]) -> ExitCode:
+def exit_code(cells: list[CellResult], allow_skip: bool = False) -> ExitCode:
     verdicts = {cell.verdict for cell in cells}
-    if Verdict.ERROR in verdicts or verdicts <= {Verdict.SKIP}:
+    if Verdict.ERROR in verdicts or (verdicts <= {Verdict.SKIP} and not allow_skip):
         return ExitCode.INFRASTRUCTURE
     return ExitCode.UNEXPECTED if any(cell.unexpected for cell in cells) else ExitCode.OK

@@ -58,6 +58,13 @@ class Shard:
         return set(shares[self.index - 1])
 
 
+def one_shard_each(environments: Iterable[str]) -> dict[str, Shard]:
+    """The shard that holds each environment when there are as many shards as environments."""
+    work = list(environments)
+    shares = balance(work, len(set(work)))
+    return {share[0]: Shard(index + 1, len(shares)) for index, share in enumerate(shares)}
+
+
 def balance(environments: Iterable[str], count: int) -> list[list[str]]:
     """Deal out whole environments, the busiest first and each to the share with the least work."""
     work = Counter(environments)

@@ -61,6 +61,9 @@ def test_a_file_saved_on_windows_reads_the_same(folder, encoding):
         ("[keras]", "[keras-windows]", 11, "this rule matches nothing: the format keras-windows"),
         ("[keras]", "[]", 13, "'formats' is empty"),
         ("    rules:", "    exclude: [nothing]\n    rules:", 10, "excludes nothing"),
+        ("    keras: 3.10.0\n", "    keras: 3.10.0\n    expect_like: k3.10.0\n", 8, "is a circle"),
+        ("    keras: 3.10.0\n", "    keras: 3.10.0\n    expect_like: k3.10\n", 8, "no environment 'k3.10'"),
+        ('        loaders: ["k3.*"]\n', "", 11, "needs the key 'loaders'"),
         ("[mlp]", "&loop [*loop]", 11, "nested too deeply"),
     ],
 )

@@ -1,11 +1,13 @@
 """The matrix, locks, catalogue and expectations that ship must agree with one another."""
 
 import re
+from itertools import product
 from pathlib import Path
 
 import pytest
 
 from keras_matrix.cache import Cache
+from keras_matrix.cells import TREATMENTS
 from keras_matrix.environments.locking import Locker
 from keras_matrix.facts import Frame, Raised, Report, Versions
 from keras_matrix.judging.catalogue import Catalogue
@@ -48,6 +50,15 @@ def test_both_cures_are_expected_to_pass_in_every_keras_3_loader(name):
     ]
     assert len(cures) == 8
     assert {str(EXPECTED.of(cell)) for cell in cures} == {"pass"}
+
+
+@pytest.mark.parametrize("name", LOG_MODES)
+def test_the_nightly_run_has_each_log_in_every_loader_under_every_treatment(name):
+    fixture = parse_cell(PROJECT, CATALOGUE.modes[name].cell).fixture
+    found = {
+        (cell.loader, cell.treatment) for cell in plan_profile(PROJECT, "nightly") if cell.fixture == fixture
+    }
+    assert found == set(product(PROJECT.config.environments, TREATMENTS))
 
 
 def test_the_page_of_modes_is_current(folder):

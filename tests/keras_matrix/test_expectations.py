@@ -61,6 +61,21 @@ def test_recording_keeps_other_cells_and_gives_one_line_for_each_loader(folder):
     assert Expectations(project, {"mine"}).of(cell("k3.9.2")) == FAILS
 
 
+def test_a_borrower_gets_a_line_only_where_it_differs(folder):
+    project = Project(folder.declare([RULE]))
+    found = {
+        cell("k3.16-gpu"): FAILS,
+        cell("k3.16-gpu", "fix"): FAILS,
+        cell(): FAILS,
+        cell(treatment="fix"): PASS,
+    }
+    assert Expectations(project, {"mine"}).record(found) == 3
+    expectations = Expectations(project, {"mine"})
+    assert {one: expectations.of(one) for one in found} == found
+    assert cell("k3.16-gpu") not in expectations.recorded
+    assert expectations.of(cell("k3.16-cuda", "fix")) == PASS
+
+
 @pytest.mark.parametrize("line", ["{stock: skip}", "{stock: error}", "{stok: pass}", "pass", "{stock: }"])
 def test_a_bad_expectation_is_refused_with_its_line(folder, line):
     folder.write("fixtures/expected/mine.yaml", f"schema: 1\nk2.15/h5:\n  k3.16: {line}\n")

@@ -8,7 +8,7 @@ from rich.console import Console
 from ..cells import Cell
 from ..errors import InfrastructureError
 from ..pipeline import Run
-from ..preparing import build_environments, find_fixtures, save_fixtures
+from ..preparing import build_environments, ensure_fixtures, raise_any
 from ..probe import copy_plain
 from ..profiles import parse_cell
 from ..progress import Progress
@@ -62,15 +62,8 @@ def _explain(result: CellResult, session: Session, console: Console) -> None:
 def _open_shell(session: Session, chosen: Cell, progress: Progress) -> int:
     for _, reason in session.unavailable.values():
         raise InfrastructureError(f"{chosen.id} cannot run here: {reason}.")
-    fixtures = find_fixtures(session, [chosen.fixture])
-    failures = build_environments(
-        session, [chosen.loader] if fixtures else environments_of([chosen]), progress
-    )
-    if not failures and not fixtures:
-        fixtures, failures = save_fixtures(session, [chosen.fixture], progress)
-    if failures:
-        raise InfrastructureError("\n".join(failures.values()))
-    fixture = fixtures[chosen.fixture]
+    fixture = ensure_fixtures(session, [chosen.fixture], progress)[chosen.fixture]
+    raise_any(build_environments(session, [chosen.loader], progress))
     loader = "keras.models" if chosen.treatment == "stock" else "keras_shims"
     statement = f"import {loader}; {loader}.load_model('{fixture.saver_report().model}')"
     with session.probe(chosen.loader) as probe:

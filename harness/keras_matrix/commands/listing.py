@@ -15,7 +15,7 @@ from ..project import Project
 from ..reports.modes_page import modes_page
 from ..reports.terminal import standard_output
 from ..results import CellIdentity
-from ..selection import Shard
+from ..selection import Shard, one_shard_each
 from ..session import environments_of
 from .options import ConfigPath, Patterns, ProfileName, ShardText
 
@@ -38,6 +38,7 @@ def list_cells(
     if as_json:
         listing = {"schema": 1, "plan_hash": plan.hash, "shard": str(plan.shard), "profile": profile}
         listing |= {"environments": declared, "cells": [CellIdentity.fields_of(cell) for cell in cells]}
+        listing |= {"jobs": _jobs(project, plan)}
         print(json.dumps(listing, indent=1))
     elif environments:
         table = Table("environment", "Python", "TensorFlow", "Keras", "stack", box=box.SIMPLE_HEAD)
@@ -59,6 +60,22 @@ def _declared(project: Project, plan: Plan, name: str) -> dict[str, Any]:
         "runtime": None,
         "lock_hash": locked and locked.lock_hash,
         "stack": environment.stack,
+        "device": environment.device,
+    }
+
+
+def _jobs(project: Project, plan: Plan) -> dict[str, list[dict[str, str]]]:
+    """For a CI system: one job for each saver, and one for each loader, with the --shard that selects it."""
+
+    def jobs(work: list[str]) -> list[dict[str, str]]:
+        return [{"name": name, "shard": str(shard)} for name, shard in one_shard_each(work).items()]
+
+    loaders = jobs([cell.loader for cell in plan.cells])
+    on_gpu = [job for job in loaders if project.environment(job["name"]).device == "gpu"]
+    return {
+        "save": jobs([fixture.saver for fixture in plan.fixtures()]),
+        "cpu": [job for job in loaders if job not in on_gpu],
+        "gpu": on_gpu,
     }
 
 

@@ -7,7 +7,9 @@ from typing import Annotated
 import typer
 
 from ..cells import Cell
+from ..errors import InfrastructureError
 from ..facts import Versions
+from ..gpus import NoGpu, find_gpus
 from ..pipeline import Run
 from ..plan import Plan
 from ..progress import Progress
@@ -15,7 +17,7 @@ from ..project import Project
 from ..recording import record_expectations
 from ..reports.folder import ResultsFolder
 from ..reports.terminal import show_results, standard_output
-from ..results import CellResult, EnvironmentResult, Results, exit_code
+from ..results import CellResult, EnvironmentResult, ModeText, Results, exit_code, in_order
 from ..runner import Finished
 from ..runtimes import RuntimeChoice
 from ..selection import Shard
@@ -43,6 +45,8 @@ def run(
     fixtures: FixturesFolder = None,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Use no cached observations.")] = False,
     fresh: Annotated[bool, typer.Option("--fresh", help="A new process for each cell, not a fork.")] = False,
+    require_gpu: Annotated[bool, typer.Option("--require-gpu", help="Exit 3 if there is no GPU.")] = False,
+    allow_skip: Annotated[bool, typer.Option("--allow-skip", help="Exit 0 even if all cells skip.")] = False,
     update_expected: Annotated[
         bool, typer.Option("--update-expected", help="Record the verdicts in fixtures/expected/.")
     ] = False,
@@ -64,6 +68,7 @@ def run(
         launcher=os.environ.get("KERAS_MATRIX_LAUNCHER", "keras-matrix cell"),
         options=[*project.config_option, *([] if runtime is RuntimeChoice.AUTO else ["--runtime", runtime])],
         environments=environments,
+        modes=_modes_among(outcomes, session),
         cells=outcomes,
     )
     folder.write(results)
@@ -71,8 +76,26 @@ def run(
     show_results(results, console)
     if cached := sum(cell.cached for cell in outcomes):
         console.print(f"{cached} came from the cache; --no-cache runs them again.")
-    console.print(f"The results and logs are in {out}/")
-    raise typer.Exit(exit_code(outcomes))
+    console.print(f"The page is {folder.page}, beside results.json and the logs.")
+    if require_gpu:
+        _require_gpu()
+    raise typer.Exit(exit_code(outcomes, allow_skip))
+
+
+def _require_gpu() -> None:
+    try:
+        find_gpus()
+    except NoGpu as reason:
+        raise InfrastructureError(f"--require-gpu is set, and there is {reason}.") from reason
+
+
+def _modes_among(cells: list[CellResult], session: Session) -> dict[str, ModeText]:
+    seen = {name for cell in cells for name in cell.modes}
+    return {
+        name: ModeText(**mode.model_dump(include=set(ModeText.model_fields)))
+        for name, mode in session.catalogue.modes.items()
+        if name in seen
+    }
 
 
 def _execute(
@@ -97,4 +120,4 @@ def _execute(
         )
         for name, environment in session.environments.items()
     }
-    return [outcomes[cell.id] for cell in cells], environments
+    return in_order(outcomes[cell.id] for cell in cells), environments

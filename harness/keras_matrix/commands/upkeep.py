@@ -8,7 +8,7 @@ import typer
 from ..cache import ENVIRONMENT_SECTIONS, SECTIONS, Cache
 from ..environments.locking import Locker
 from ..errors import InfrastructureError
-from ..preparing import build_environments
+from ..preparing import build_environments, raise_any
 from ..profiles import plan_profile
 from ..progress import Progress
 from ..project import Project
@@ -51,9 +51,7 @@ def build(
     names = names or environments_of(plan_profile(project, profile))
     with open_session(project, [], names, Options(runtime, workers), progress) as session:
         failures = {name: session.unavailable[name][1] for name in names if name not in session.environments}
-        failures |= build_environments(session, session.environments, progress)
-    if failures:
-        raise InfrastructureError("\n".join(dict.fromkeys(failures.values())))
+        raise_any(failures | build_environments(session, session.environments, progress))
     print(f"Built for the {session.runtime.name} runtime: {', '.join(names)}")
 
 

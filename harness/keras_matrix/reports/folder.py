@@ -1,7 +1,6 @@
 """A results folder: ``results.json``, the reports made from it, and a log for each cell."""
 
 import contextlib
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,15 +9,22 @@ from pydantic import ValidationError
 from ..errors import UsageError
 from ..results import CellResult, Results
 from ..text_files import read_text, write_text
+from .changes import Change
 from .junit import junit_xml
+from .markdown import summary_markdown
+from .page import page_html
 
 RESULTS = "results.json"
-REPORTS = ("junit.xml",)
+JUNIT, SUMMARY, PAGE = "junit.xml", "summary.md", "index.html"
 
 
 @dataclass(frozen=True)
 class ResultsFolder:
     path: Path
+
+    @property
+    def page(self) -> Path:
+        return self.path / PAGE
 
     def read(self) -> Results:
         file = self.path / RESULTS
@@ -45,8 +51,9 @@ class ResultsFolder:
         for log in filter(None, map(self.log_path, self.read().cells)):
             log.unlink(missing_ok=True)
             with contextlib.suppress(OSError):
-                os.removedirs(log.parent)
-        for name in (*REPORTS, RESULTS):
+                for parent in log.parents[: len(log.relative_to(self.path.resolve()).parents) - 1]:
+                    parent.rmdir()
+        for name in (JUNIT, SUMMARY, PAGE, RESULTS):
             (self.path / name).unlink(missing_ok=True)
 
     def log_path(self, cell: CellResult) -> Path | None:
@@ -58,6 +65,12 @@ class ResultsFolder:
         cell.log = f"logs/{cell.id}.log"
         write_text(self.path / cell.log, text)
 
-    def write(self, results: Results) -> None:
+    def read_log(self, cell: CellResult) -> str:
+        path = self.log_path(cell)
+        return path.read_text("utf-8", "replace") if path else "(The log is missing.)"
+
+    def write(self, results: Results, changes: list[Change] | None = None) -> None:
         write_text(self.path / RESULTS, results.model_dump_json(indent=1) + "\n")
-        write_text(self.path / "junit.xml", junit_xml(results))
+        write_text(self.path / JUNIT, junit_xml(results))
+        write_text(self.path / SUMMARY, summary_markdown(results, changes))
+        write_text(self.page, page_html(results, changes, self.read_log))

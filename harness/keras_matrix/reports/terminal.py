@@ -1,6 +1,5 @@
 """A run's summary in the terminal: the grid, then each surprise with the command that reproduces it."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from rich import box
@@ -10,8 +9,9 @@ from rich.text import Text
 
 from ..cells import Verdict
 from ..results import CellResult, Results
+from .changes import Change, Kind, summarise
 from .grid import Grid
-from .text import headline, legend, printable, reproduce_command
+from .text import by_reason, headline, legend, printable, reproduce_command
 
 COLOURS = {
     "P": "green",
@@ -51,13 +51,15 @@ def show_cell(cell: CellResult, console: Console) -> None:
         console.print(f"  {printable(line)}")
 
 
+def show_changes(changes: list[Change], console: Console) -> None:
+    console.print(f"\n{summarise(changes)}")
+    for change in changes:
+        if change.kind in (Kind.REGRESSED, Kind.FIXED, Kind.FAILS_DIFFERENTLY):
+            console.print(printable(f"  {change.kind}: {change.id}: {change.before} -> {change.after}"))
+
+
 def _show_not_judged(results: Results, verdict: Verdict, console: Console) -> None:
-    """One entry for each cause, since one broken environment takes many cells with it."""
-    by_reason = defaultdict(list)
-    for cell in results.cells:
-        if cell.verdict is verdict:
-            by_reason[cell.reason].append(cell)
-    for reason, cells in by_reason.items():
+    for reason, cells in by_reason(results.cells, verdict).items():
         console.print(f"{verdict} in {len(cells)} of the cells: {printable(reason)}")
         console.print(f"  {reproduce_command(results, cells[0].id)}\n", style="bold")
 

@@ -44,3 +44,12 @@ def headline(cells: list[CellResult]) -> str:
 
 def legend(cells: Iterable[CellResult]) -> str:
     return ", ".join(f"{MARKS[verdict]} {verdict}" for verdict in tally(cells)) + "; ! holds a surprise"
+
+
+def by_reason(cells: Iterable[CellResult], verdict: Verdict) -> dict[str, list[CellResult]]:
+    """One entry for each cause, since one broken environment takes many cells with it."""
+    groups: dict[str, list[CellResult]] = {}
+    for cell in cells:
+        if cell.verdict is verdict:
+            groups.setdefault(cell.reason, []).append(cell)
+    return groups

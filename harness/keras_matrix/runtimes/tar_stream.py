@@ -11,7 +11,7 @@ BLOCK_BYTES = 1024**2
 
 
 class Archive:
-    """Parts are read only as the archive is sent. The engine refuses a path twice, so the first one stands."""
+    """Parts are read only as it is sent. The engine refuses a path twice, so the first one stands."""
 
     def __init__(self) -> None:
         self._parts: list[Iterator[bytes]] = []
@@ -24,7 +24,7 @@ class Archive:
             self._parts.append(_read(path, other.offset))  # Up to the blocks that end it.
 
     def add(self, path: Path, name: str, consume: bool = False) -> None:
-        """A file or a folder, owned by root and readable by all. `consume` deletes each file once it is sent."""
+        """A file or folder, owned by root and readable by all. `consume` deletes each file once sent."""
         self._parts.append(self._members(path, name, consume))
 
     def stream(self) -> Iterator[bytes]:

@@ -1,0 +1,38 @@
+"""``keras-matrix save``."""
+
+from typing import Annotated
+
+import typer
+
+from ..errors import InfrastructureError
+from ..plan import Plan
+from ..preparing import ensure_fixtures
+from ..progress import Progress
+from ..project import Project
+from ..runtimes import RuntimeChoice
+from ..selection import Shard
+from ..session import Options, open_session
+from .options import ConfigPath, FixturesFolder, Patterns, ProfileName, RuntimeName, Workers
+
+
+def save(
+    patterns: Patterns = None,
+    profile: ProfileName = "default",
+    config: ConfigPath = None,
+    runtime: RuntimeName = RuntimeChoice.AUTO,
+    workers: Workers = 0,
+    fixtures: FixturesFolder = None,
+    shard: Annotated[
+        str, typer.Option("--shard", metavar="I/N", help="Only this share of the savers.")
+    ] = "1/1",
+) -> None:
+    """Save the cells' fixtures and run nothing, so that shards can be handed them with --fixtures."""
+    project, progress = Project(config), Progress()
+    wanted = Plan.make(project, profile, patterns or [], Shard.parse(shard)).own_fixtures()
+    savers = list(dict.fromkeys(fixture.saver for fixture in wanted))
+    options = Options(runtime, workers, fixtures=fixtures and fixtures.resolve())
+    with open_session(project, [], savers, options, progress) as session:
+        for _, reason in session.unavailable.values():
+            raise InfrastructureError(f"A saver cannot run here: {reason}")
+        ensure_fixtures(session, wanted, progress)
+    print(f"{len(wanted)} fixtures are in {session.fixtures.folder}")

@@ -1,0 +1,85 @@
+"""What changed between two runs."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ..cells import Verdict
+from ..judging.catalogue import UNKNOWN
+from ..results import CellResult, Results
+
+
+class Kind(StrEnum):
+    REGRESSED = "regressed"
+    FIXED = "fixed"
+    FAILS_DIFFERENTLY = "fails differently"
+    NOT_COMPARED = "not compared"  # One of the runs skipped it, or its infrastructure failed.
+    NEW = "new"
+    REMOVED = "removed"
+
+
+# From best to worst. Predicting wrongly is worse than raising, since nobody notices.
+SEVERITY = {
+    Verdict.PASS: 0,
+    Verdict.DEGRADED: 1,
+    Verdict.UNVERIFIED: 2,
+    Verdict.REFUSED: 3,
+    Verdict.FAIL: 3,
+    Verdict.CRASH: 3,
+    Verdict.TIMEOUT: 3,
+    Verdict.WRONG: 4,
+}
+PREDICTS_CORRECTLY = (Verdict.PASS, Verdict.DEGRADED)
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: Kind
+    id: str
+    before: str
+    after: str
+
+
+def changes_between(earlier: Results, later: Results) -> list[Change]:
+    """The most important kind first."""
+    before, after = ({cell.id: cell for cell in results.cells} for results in (earlier, later))
+    found = [
+        Change(kind, name, _describe(before.get(name)), _describe(after.get(name)))
+        for name in after | before
+        if (kind := classify(before.get(name), after.get(name)))
+    ]
+    return sorted(found, key=lambda change: list(Kind).index(change.kind))
+
+
+def classify(before: CellResult | None, after: CellResult | None) -> Kind | None:
+    if before is None or after is None:
+        return Kind.NEW if before is None else Kind.REMOVED
+    if not (before.verdict.is_about_the_model and after.verdict.is_about_the_model):
+        return None if before.verdict is after.verdict else Kind.NOT_COMPARED
+    if SEVERITY[after.verdict] > SEVERITY[before.verdict]:
+        return Kind.REGRESSED
+    if SEVERITY[after.verdict] < SEVERITY[before.verdict] and after.verdict in PREDICTS_CORRECTLY:
+        return Kind.FIXED
+    return None if _signature(before) == _signature(after) else Kind.FAILS_DIFFERENTLY
+
+
+def _is_named(cell: CellResult) -> bool:
+    return cell.modes not in ([], [UNKNOWN])
+
+
+def _signature(cell: CellResult) -> tuple[object, ...]:
+    """Where no mode names a failure, its words do, apart from the numbers and paths that vary by run."""
+    return cell.verdict, cell.modes, _is_named(cell) or re.sub(r"0x\w+|\d[\d.e+-]*|/\S+", "", cell.reason)
+
+
+def _describe(cell: CellResult | None) -> str:
+    if cell is None:
+        return "absent"
+    return cell.outcome if _is_named(cell) or not cell.reason else f"{cell.outcome}: {cell.reason[:200]}"
+
+
+def summarise(changes: list[Change]) -> str:
+    counts = Counter(change.kind for change in changes)
+    listed = ", ".join(f"{counts[kind]} {kind}" for kind in Kind if counts[kind])
+    return f"Against the earlier run: {listed or 'no change'}."

@@ -1,0 +1,66 @@
+// The list of cells, with the treatments side by side, and one cell's evidence.
+
+const pairOf = (cell) => cell.id.slice(0, cell.id.lastIndexOf("/"));
+
+function outcome(cell) {
+  if (!cell) return null;
+  const modes = el("span", { class: "modes" }, cell.modes.join(", "), cell.flaky && " flaky");
+  return link({ cell: cell.id }, badge(cell.verdict), cell.unexpected && surprise(), modes);
+}
+
+// A row is listed if any of its treatments passes the filters, and shows all three.
+function cellsView(cells) {
+  const treatments = (pair) => data.treatments.map((treatment) => outcome(cellsById.get(`${pair}/${treatment}`)));
+  const header = ["recipe", "saver", "format", "loader", ...data.treatments];
+  return paged([...new Set(cells.map(pairOf))], header, (pair) => [...pair.split("/"), ...treatments(pair)]);
+}
+
+async function copy(code, button) {
+  getSelection().selectAllChildren(code);
+  try {
+    await navigator.clipboard.writeText(code.textContent);
+    button.textContent = "Copied";
+  } catch {
+    button.textContent = "Press Ctrl+C"; // The browser allows no clipboard here, so the text stays selected.
+  }
+}
+
+function describeDevice({ device, device_facts: found }) {
+  if (!found) return device;
+  const versions = ["driver", "cuda", "cudnn"].filter((key) => found[key]).map((key) => `${key} ${found[key]}`);
+  return [device, ...found.gpus, ...versions].join(", ");
+}
+
+async function cellDetail(cell) {
+  const chunk = await unpack(`chunk-${Math.floor(cell.position / data.chunkSize)}`);
+  const evidence = chunk[cell.position % data.chunkSize];
+  const { error, expected } = evidence;
+  const command = el("code", { id: "command" }, evidence.command);
+  const lines = (texts) => texts.map((text) => el("div", {}, text));
+  const siblings = data.treatments.map((treatment) => cellsById.get(`${pairOf(cell)}/${treatment}`));
+  const frames = error?.frames.map((frame) => `${frame.file}:${frame.line} ${frame.function}\n`);
+  return [
+    el("a", { class: "close", href: address({ cell: "" }) }, "Close"),
+    el("h2", {}, cell.id),
+    el("p", { class: "pages" }, siblings.map((other) => other && el("span", {}, `${other.treatment} `, outcome(other)))),
+    el("p", {}, command, el("button", { click: (event) => copy(command, event.target) }, "Copy")),
+    facts({
+      "Verdict": [badge(cell.verdict), evidence.reason],
+      "Surprise": lines(evidence.surprises),
+      "Expected": expected && [expected.verdict, ...expected.modes].join(" "),
+      "Modes": cell.modes.map((mode) => [link({ view: "modes", mode, cell: "" }, mode), " "]),
+      "Remedy": cell.modes.map((mode) => el("div", {}, prose(data.modes[mode]?.remedy))),
+      "Largest difference from the saver": evidence.max_abs_diff?.toPrecision(3),
+      "Lost": lines(evidence.lost),
+      "Passes": evidence.passes.join(", "),
+      "Saver": release(cell.saver),
+      "Loader": release(cell.loader),
+      "Device": describeDevice(evidence),
+      "Warnings": lines(evidence.warnings),
+      "Harmless noise": evidence.noise.join(", "),
+    }),
+    error && [el("h3", {}, "Error"), el("pre", { id: "error" }, frames, `${error.type}: ${error.message}`)],
+    el("h3", {}, "Log"),
+    el("pre", { id: "log" }, evidence.log || "(empty)"),
+  ];
+}

@@ -1,0 +1,79 @@
+// The views that sum many cells up: the grids, the modes, the changes and the infrastructure.
+
+function gridView(cells) {
+  const boxes = groupBy(cells, (cell) => `${cell.saver}/${cell.loader}/${cell.treatment}`);
+  const savers = distinct(cells.map((cell) => cell.saver));
+  const loaders = distinct(cells.map((cell) => cell.loader));
+  const box = (saver, loader, treatment) => {
+    const members = boxes.get(`${saver}/${loader}/${treatment}`);
+    const unexpected = members?.some((cell) => cell.unexpected);
+    return members && link({ view: "cells", saver, loader }, counts(members), unexpected && surprise());
+  };
+  // Loaders run down, since there are many more of them, and so the three treatments fit side by side.
+  const grids = distinct(cells.map((cell) => cell.treatment))
+    .sort((a, b) => data.treatments.indexOf(a) - data.treatments.indexOf(b))
+    .map((treatment) => el("section", {}, el("h2", {}, treatment), table(
+      ["loader \\ saver", ...savers],
+      loaders.map((loader) => [loader, ...savers.map((saver) => box(saver, loader, treatment))]))));
+  const legend = Object.entries(data.marks).map(([verdict, mark]) => [badge(verdict, mark), `${verdict} `]);
+  return [el("div", { class: "grids" }, grids), el("p", { class: "legend" }, legend, surprise(), "unexpected")];
+}
+
+function release(name) {
+  const { keras, tensorflow } = data.environments[name] ?? {};
+  return keras ? `${name} (Keras ${keras}, TensorFlow ${tensorflow})` : name;
+}
+
+function modesView(cells) {
+  const fixtureOf = (cell) => `${cell.recipe}/${cell.saver}/${cell.format}`;
+  const byFixture = groupBy(data.cells, fixtureOf);
+  const lines = (names) => distinct(names).map((name) => el("div", {}, release(name)));
+  const byMode = [...groupBy(cells, (cell) => cell.modes)].sort((a, b) => b[1].length - a[1].length);
+  return byMode.map(([name, hit]) => {
+    const mode = data.modes[name] ?? { title: "A failure that the catalogue does not know" };
+    const kin = distinct(hit.map(fixtureOf)).flatMap((fixture) => byFixture.get(fixture));
+    const troubled = new Set(kin.filter((cell) => cell.modes.includes(name)).map((cell) => cell.loader));
+    const sound = kin.filter((c) => c.treatment === "stock" && c.verdict === "pass" && !troubled.has(c.loader));
+    const repairs = kin.filter((cell) => cell.treatment !== "stock" && troubled.has(cell.loader));
+    const spelt = (verdict) => ` ${verdict}`;
+    return el("section", { class: "mode" }, el("h2", {}, name, el("small", {}, prose(mode.title))), facts({
+      "Cause": prose(mode.cause),
+      "Remedy": prose(mode.remedy),
+      "Does not help": prose(mode.wrong_remedy),
+      "Saved by": lines(hit.map((cell) => cell.saver)),
+      "Affects": lines(hit.map((cell) => cell.loader)),
+      "Passes stock in": lines(sound.map((cell) => cell.loader)),
+      "Cells": link({ view: "cells", mode: name }, counts(hit, spelt)),
+      "Shim and fix there": counts(repairs, spelt),
+    }));
+  });
+}
+
+function changesView(cells) {
+  const shown = new Set(cells.map((cell) => cell.id));
+  const isFiltered = cells.length < data.cells.length;
+  const visible = data.changes.filter((change) => shown.has(change.id) || !isFiltered);
+  const byKind = groupBy(visible, (change) => change.kind);
+  const kinds = data.changeKinds.map((kind) => link({ change: kind }, `${byKind.get(kind)?.length ?? 0} ${kind}`));
+  const chosen = state().change ? byKind.get(state().change) ?? [] : visible;
+  const row = ({ kind, id, before, after }) => [kind, cellsById.has(id) ? link({ cell: id }, id) : id, before, after];
+  return [
+    el("p", { class: "pages" }, link({ change: "" }, "all"), kinds),
+    chosen.length ? paged(chosen, ["change", "cell", "before", "now"], row) : el("p", {}, "No such change."),
+  ];
+}
+
+function infrastructureView(cells) {
+  const causes = (verdict) => [...groupBy(cells.filter((c) => c.verdict === verdict), (cell) => cell.reason)];
+  const rows = [...causes("error"), ...causes("skip")];
+  const row = ([why, [first, ...rest]]) =>
+    [badge(first.verdict), rest.length + 1, why, link({ cell: first.id }, first.id)];
+  const environments = distinct(Object.keys(data.environments)).map((name) =>
+    [name, ...["python", "tensorflow", "keras", "runtime", "lock_hash"].map((key) => data.environments[name][key])]);
+  return [
+    el("h2", {}, "Cells that were not judged", el("small", {}, "These say nothing about a model.")),
+    rows.length ? paged(rows, ["verdict", "cells", "cause", "for example"], row) : el("p", {}, "None."),
+    el("h2", {}, "Environments"),
+    table(["name", "Python", "TensorFlow", "Keras", "runtime", "lock"], environments),
+  ];
+}
