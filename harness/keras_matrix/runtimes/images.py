@@ -81,7 +81,7 @@ def _export_base(folder: Path) -> None:
         container = client.containers.create(tag_of(None), labels={CONTAINER_LABEL: repository()})
         try:
             with (folder / "files.tar").open("wb") as file:
-                file.writelines(container.export())
+                file.writelines(client.api.export(str(container.id)))
         finally:
             container.remove()
 

@@ -45,8 +45,8 @@ def page_html(results: Results, changes: list[Change] | None, read_log: Callable
         for start in range(0, len(cells), CELLS_IN_A_CHUNK)
     ]
     script = "\n".join((HERE / name).read_text(encoding="utf-8") for name in SCRIPTS)
-    template = jinja2.Template((HERE / "index.html.jinja").read_text(encoding="utf-8"), autoescape=True)
-    return template.render(
+    templates = jinja2.Environment(loader=jinja2.FileSystemLoader(HERE), autoescape=True)
+    return templates.get_template("index.html.jinja").render(
         profile=results.profile,
         headline=headline(cells),
         comparison=changes is not None and summarise(changes),
