@@ -4,6 +4,7 @@ schema: 1
 
 stacks:
   tf1.15: {python: "3.7", packages: [tensorflow==1.15.5], date: 2021-01-06}
+  tf2.13: {python: "3.10", packages: [tensorflow-cpu==2.13.1], date: 2023-10-01}
   tf2.15: {python: "3.10", packages: [tensorflow-cpu==2.15.1], date: 2024-03-15}
   # The deployment logs ran these two: the CUDA build of TensorFlow, without CUDA's libraries.
   tf2.17: {python: "3.10", packages: [tensorflow==2.17.0], date: 2025-08-15}
@@ -19,7 +20,9 @@ stacks:
   newest: {python: "3.13", packages: [tensorflow-cpu], date: latest}
 
 environments:
+  k2.1.2: {stack: tf1.15, keras: 2.1.2}
   k2.2.4: {stack: tf1.15, keras: 2.2.4}
+  k2.13: {stack: tf2.13, keras: 2.13.1}
   k2.15: {stack: tf2.15, keras: 2.15.0}
   k2.15-windows: {stack: tf2.15, keras: 2.15.0, separator: windows}
   k3.3.3: {stack: tf2.17, keras: 3.3.3}
@@ -54,4 +57,26 @@ profiles:
       - {recipes: mlp, savers: k3.3.3, formats: keras}
   cuda: {loaders: "*-cuda", rules: *core, controls: false}
   gpu: {loaders: "*-gpu", rules: *core, controls: false}
-  nightly: {loaders: "*", rules: *core}
+  canary: {loaders: canary, rules: *core, controls: false}
+  # A cell for each of the shims' passes that the default profile does not reach.
+  repairs:
+    loaders: [k2.15, k3.10.0, k3.16]
+    rules:
+      - {recipes: bidirectional-gru, savers: k2.1.2, formats: h5}
+      - {recipes: sgd-decay, savers: k2.2.4, formats: h5}
+      - {recipes: mlp, savers: k2.13, formats: keras}
+      - {recipes: [encoder-decoder, frozen-backbone, nadam-schedule, other-axes], savers: k2.15, formats: h5}
+      - {recipes: masked-stack, savers: k2.15, formats: h5}
+      - {recipes: [activity-penalty, mixed-precision, self-attention], savers: k2.15, formats: keras}
+      - {recipes: adam-cnn, savers: k2.15, formats: h5-as-keras}
+      - {recipes: text-lstm, savers: k3.3.3, formats: keras, loaders: [k3.10.0, k3.16]}
+      - {recipes: adam-cnn, savers: k3.10.0, formats: h5, loaders: [k3.10.0, k3.16]}
+      - {recipes: [depthwise-bn, mlp], savers: k3.16, formats: keras, loaders: [k3.3.3, k3.10.0]}
+    # Stock Keras 3.10 never returns from this file, so the cell would only wait for its timeout.
+    exclude: frozen-backbone/k2.15/h5/k3.10.0/stock
+  nightly:
+    include: [default, repairs, cuda, gpu, canary]
+    rules:
+      - {recipes: adam-cnn, savers: k2.2.4, formats: h5, loaders: "*"}
+      - {recipes: sequential-cnn, savers: k2.15, formats: keras-windows, loaders: "*"}
+      - {recipes: rescaling-ensemble, savers: k3.3.3, formats: h5, loaders: "*"}

@@ -14,7 +14,7 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-from .errors import InfrastructureError
+from .errors import InfrastructureError, UsageError
 
 ENVIRONMENT_SECTIONS = ("layers", "venvs", "downloads", "tmp")
 SECTIONS = (*ENVIRONMENT_SECTIONS, "fixtures", "observations", "floating-locks", "file-locks")
@@ -80,7 +80,12 @@ class Cache:
     @contextlib.contextmanager
     def in_use(self, alone: bool = False) -> Iterator[None]:
         """Runs share the cache, and cleaning needs it alone. The first in sweeps up after killed runs."""
-        with (self.section(".") / "in-use.lock").open("a") as handle:
+        marker = self.section(".") / "in-use.lock"
+        if any(self.root.iterdir()) and not marker.exists():  # Its tmp/ or fixtures/ may be the user's own.
+            raise UsageError(
+                f"{self.root} holds other files. Set KERAS_MATRIX_CACHE to an empty or new folder."
+            )
+        with marker.open("a") as handle:
             try:
                 fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 self.remove(["tmp"])

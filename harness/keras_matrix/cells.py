@@ -12,6 +12,7 @@ TREATMENTS = ("stock", "shim", "fix")
 # Each format, and the Keras releases that write it.
 FORMATS = {
     "h5": SpecifierSet(""),
+    "h5-as-keras": SpecifierSet(""),
     "keras": SpecifierSet(">=2.13"),
     "keras-windows": SpecifierSet(">=2.13,<3"),
 }

@@ -90,7 +90,8 @@ class Rule(Section):
 
 
 class Profile(Section):
-    rules: list[Rule] = Field(min_length=1)
+    rules: list[Rule] = []
+    include: Strings = []
     loaders: Strings | None = None
     exclude: Strings = []
     controls: bool = True

@@ -12,7 +12,7 @@ from .selection import matches
 from .yaml_file import Location
 
 
-def plan_profile(project: Project, name: str) -> list[Cell]:
+def plan_profile(project: Project, name: str, within: tuple[str, ...] = ()) -> list[Cell]:
     profiles = project.config.profiles
     if name not in profiles:
         raise UsageError(f"There is no profile '{name}'. {suggest(name, profiles)}")
@@ -22,6 +22,15 @@ def plan_profile(project: Project, name: str) -> list[Cell]:
         cells |= dict.fromkeys(_expand(project, profile, rule, ("profiles", name, "rules", index)))
     if profile.controls:
         cells |= dict.fromkeys(_controls(project, dict.fromkeys(cell.fixture for cell in cells)))
+    for index, other in enumerate(profile.include):
+        if other not in profiles or other in (*within, name):
+            problem = (
+                f"is no profile. {suggest(other, profiles)}" if other not in profiles else "includes itself."
+            )
+            raise project.file.error(("profiles", name, "include", index), f"'{other}' {problem}")
+        cells |= dict.fromkeys(plan_profile(project, other, (*within, name)))
+    if not cells:
+        raise project.file.error(("profiles", name), f"the profile {name} needs 'rules' or 'include'.")
     for index, pattern in enumerate(profile.exclude):
         kept = {cell: None for cell in cells if not matches(cell.id, pattern)}
         if len(kept) == len(cells):

@@ -46,6 +46,13 @@ class Project:
             chain.append(like)
         return chain
 
+    def folder_to_write(self, relative: str) -> Path:
+        if self.root.is_relative_to(PACKAGE.resolve()):
+            raise UsageError(
+                f"This would write into the package. Copy {self.file.path} to your own folder first."
+            )
+        return self.root / relative
+
     def folders(self, relative: str) -> list[Path]:
         """The built-in folder of that name and then the project's own, which overrides it."""
         return [root / relative for root in dict.fromkeys([BUILTIN.resolve(), self.root])]

@@ -60,7 +60,7 @@ class CellResult(CellIdentity):
     reference: Literal["memory", "reloaded", "neighbour"] | None = None
     device: str | None = None
     device_facts: Device | None = None
-    log: str | None = None
+    log: str | None = Field(default=None, pattern=r"^[^\x00]*$")
     seconds: float = 0.0
     cached: bool = False
 

@@ -9,14 +9,21 @@ import os
 from pathlib import Path
 from typing import Any, Iterator
 
-FILE_NAMES = {"h5": "model.h5", "keras": "model.keras", "keras-windows": "model.keras"}
+# The name to save by, which tells Keras the format, and the name that the file ends up with.
+FILE_NAMES = {
+    "h5": ("model.h5", "model.h5"),
+    "h5-as-keras": ("model.h5", "model.keras"),
+    "keras": ("model.keras", "model.keras"),
+    "keras-windows": ("model.keras", "model.keras"),
+}
 
 
 def save(model: Any, format_name: str, folder: Path) -> str:
     """Save the model in the folder, and return the name to load it by."""
-    name = FILE_NAMES[format_name]
+    saved_as, name = FILE_NAMES[format_name]
     with path_separator("windows" if format_name == "keras-windows" else "posix"):
-        model.save(str(folder / name))
+        model.save(str(folder / saved_as))
+    (folder / saved_as).rename(folder / name)
     return name
 
 

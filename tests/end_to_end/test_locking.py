@@ -1,6 +1,14 @@
 """`lock` against the real resolver."""
 
+import re
+
 import pytest
+from packaging.version import Version
+
+from keras_matrix.cache import Cache
+from keras_matrix.environments.locking import Locker
+from keras_matrix.progress import Progress
+from keras_matrix.project import Project
 
 pytestmark = pytest.mark.tensorflow
 
@@ -26,4 +34,14 @@ def test_a_pair_that_the_resolver_rejects_is_bad_input(folder):
     done = folder.run("lock")
     assert done.returncode == 2
     assert "mine cannot be resolved" in done.stderr
+    assert not (folder.path / "images").exists()
+
+
+def test_a_floating_environment_is_resolved_into_the_cache_and_needs_no_lock(folder):
+    project = Project(folder.declare([RULE], {"mine": {"stack": "newest", "keras": "latest"}}))
+    cache = Cache.from_settings()
+    with cache.in_use():
+        locked = Locker(project, cache, Progress()).lock("mine")
+    assert Version(locked.tensorflow) >= Version("2.22")
+    assert Version(re.search(r"^keras==(\S+)", locked.top.pins, re.MULTILINE)[1]) >= Version("3.16")
     assert not (folder.path / "images").exists()

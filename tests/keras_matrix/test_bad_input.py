@@ -64,6 +64,8 @@ def test_a_file_saved_on_windows_reads_the_same(folder, encoding):
         ("    keras: 3.10.0\n", "    keras: 3.10.0\n    expect_like: k3.10.0\n", 8, "is a circle"),
         ("    keras: 3.10.0\n", "    keras: 3.10.0\n    expect_like: k3.10\n", 8, "no environment 'k3.10'"),
         ('        loaders: ["k3.*"]\n', "", 11, "needs the key 'loaders'"),
+        ("    rules:", "    include: default\n    rules:", 10, "'default' includes itself"),
+        ("    rules:", "    include: [defualt]\n    rules:", 10, "Did you mean 'default'?"),
         ("[mlp]", "&loop [*loop]", 11, "nested too deeply"),
     ],
 )

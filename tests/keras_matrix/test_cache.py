@@ -53,10 +53,18 @@ def test_a_link_left_by_a_model_is_not_followed(tmp_path):
 
 def test_clean_waits_for_runs_and_removes_only_what_is_ours(folder):
     cache = Cache(folder.path / "cache")
-    ours, theirs = folder.write("cache/layers/key/file", ""), folder.write("cache/notes.txt", "")
     settings = {"KERAS_MATRIX_CACHE": str(cache.root), "KERAS_MATRIX_REPOSITORY": "keras-matrix-test-empty"}
     with cache.in_use():
+        ours, theirs = folder.write("cache/layers/key/file", ""), folder.write("cache/notes.txt", "")
         assert folder.run("clean", **settings).returncode == 3
     assert ours.exists()
     assert folder.run("clean", **settings).returncode == 0
     assert (ours.exists(), theirs.exists()) == (False, True)
+
+
+@pytest.mark.parametrize("command", [["clean"], ["lock", "--check"]])
+def test_a_folder_of_the_users_is_never_taken_for_a_cache(folder, command):
+    theirs = [folder.write("tmp/draft.txt", ""), folder.write("fixtures/notes.txt", "")]
+    done = folder.run(*command, KERAS_MATRIX_CACHE=".", KERAS_MATRIX_REPOSITORY="keras-matrix-test-empty")
+    assert (done.returncode, "holds other files" in done.stderr) == (2, True)
+    assert all(path.exists() for path in theirs)

@@ -47,12 +47,19 @@ def test_a_merge_refuses(shards, result, write_results, arguments, says):
 @pytest.mark.parametrize(
     ("text", "says"), [("{", "is not the results of a run"), ('{"schema": 2}', "has schema 2. Upgrade")]
 )
-def test_a_file_that_is_not_ours_is_neither_read_nor_overwritten(shards, text, says):
+def test_a_file_that_is_not_ours_is_refused(shards, text, says):
     file = shards.write("theirs/results.json", text)
-    for arguments in (["theirs"], ["one", "two", "--out", "theirs"]):
-        done = shards.run("report", *arguments)
-        assert (done.returncode, says in done.stderr) == (2, True)
+    done = shards.run("report", "theirs")
+    assert (done.returncode, says in done.stderr) == (2, True)
     assert file.read_text() == text
+
+
+@pytest.mark.parametrize("name", ["results.json", "index.html", "summary.md", "junit.xml"])
+def test_a_users_own_file_in_the_output_folder_is_kept(shards, name):
+    file = shards.write(f"site/{name}", "mine")
+    done = shards.run("report", "one", "two", "--out", "site")
+    assert (done.returncode, "choose another --out" in done.stderr) == (2, True)
+    assert file.read_text() == "mine"
 
 
 def test_a_results_file_cannot_reach_outside_its_folder(shards):

@@ -26,7 +26,6 @@ class _Request:
     title: str
     python: str
     inputs: str
-    floats: bool
     resolve: Callable[[], str]
 
 
@@ -67,7 +66,6 @@ class Locker:
             title,
             version,
             digest(specs),
-            False,
             lambda: conda.solve(specs, self._cache),
         )
 
@@ -80,7 +78,7 @@ class Locker:
             return pypi.resolve(name, stack.packages, date, interpreter, self._cache)
 
         inputs = digest(stack.python, sorted(stack.packages), date)
-        return _Request(Kind.STACK, name, name, stack.python, inputs, stack.date == LATEST, resolve)
+        return _Request(Kind.STACK, name, name, stack.python, inputs, resolve)
 
     def _keras_request(self, name: str, stack: Layer) -> _Request:
         spec = self._project.environment(name)
@@ -95,7 +93,7 @@ class Locker:
 
         inputs = digest(stack.python, stack.pins, wanted, date)
         title = f"Keras {spec.keras} on {spec.stack}"
-        return _Request(Kind.KERAS, name, title, stack.python, inputs, self.floats(name), resolve)
+        return _Request(Kind.KERAS, name, title, stack.python, inputs, resolve)
 
     def _day(self, date: str) -> str:
         return self._today if date == LATEST else date
@@ -107,9 +105,10 @@ class Locker:
         return Layer(request.kind, request.title, request.python, pins, parent)
 
     def _renew(self, environment: str, request: _Request) -> str:
-        folder = self._floating if request.floats else self._project.root / LOCKS
+        floats = self.floats(environment)
+        folder = self._floating if floats else self._project.folder_to_write(LOCKS)
         path = folder / request.kind / f"{request.name}.txt"
-        if not (self._write or request.floats):
+        if not (self._write or floats):
             command = " ".join(["keras-matrix lock", *self._project.config_option])
             raise UsageError(
                 f"The lock of {environment} is {'stale' if path.exists() else 'missing'}: "

@@ -27,8 +27,7 @@ class Outcome:
 
 class Expectations:
     def __init__(self, project: Project, recipes: set[str]) -> None:
-        self._own_folder = project.root / FOLDER
-        self._lenders = project.lenders
+        self._project = project
         self.recorded: dict[Cell, Outcome] = {}
         for folder in project.folders(FOLDER):
             for recipe in recipes:
@@ -36,18 +35,18 @@ class Expectations:
 
     def of(self, cell: Cell) -> Outcome | None:
         """The cell's own line, or else that of the environment that its loader is expected to be like."""
-        twins = (replace(cell, loader=loader) for loader in self._lenders[cell.loader])
+        twins = (replace(cell, loader=loader) for loader in self._project.lenders[cell.loader])
         return next(filter(None, map(self.recorded.get, twins)), None)
 
     def record(self, outcomes: Mapping[Cell, Outcome]) -> int:
         """Returns how many were new or changed."""
         changed = {}
         # Lenders first, so that a borrower gets a line only where it differs from what they now expect.
-        for cell in sorted(outcomes, key=lambda cell: len(self._lenders[cell.loader])):
+        for cell in sorted(outcomes, key=lambda cell: len(self._project.lenders[cell.loader])):
             if outcomes[cell] != self.of(cell):
                 changed[cell] = self.recorded[cell] = outcomes[cell]
         for recipe in {cell.fixture.recipe for cell in changed}:
-            path = self._own_folder / f"{recipe}.yaml"
+            path = self._project.folder_to_write(FOLDER) / f"{recipe}.yaml"
             news = {cell: outcome for cell, outcome in changed.items() if cell.fixture.recipe == recipe}
             write_text(path, _format(_read(path) | news))
         return len(changed)

@@ -32,7 +32,7 @@ class ResultsFolder:
             return Results.model_validate_json(read_text(file))
         except ValidationError as error:
             problem = error.errors()[0]
-            if problem["loc"] == ("schema",):
+            if problem["loc"] == ("schema",) and isinstance(problem["input"], int):
                 raise UsageError(f"{file} has schema {problem['input']}. Upgrade keras-matrix.") from error
             where = ".".join(map(str, problem["loc"])) or "the file"
             message = f"{file} is not the results of a run ({where}: {problem['msg']}). Name another folder."
@@ -46,15 +46,24 @@ class ResultsFolder:
             raise UsageError(
                 f"Cannot write to {self.path}: {error.strerror}. Choose another --out."
             ) from error
-        if not (self.path / RESULTS).exists():
-            return
-        for log in filter(None, map(self.log_path, self.read().cells)):
+        for log in filter(None, map(self.log_path, self._earlier_cells())):
             log.unlink(missing_ok=True)
             with contextlib.suppress(OSError):
                 for parent in log.parents[: len(log.relative_to(self.path.resolve()).parents) - 1]:
                     parent.rmdir()
         for name in (JUNIT, SUMMARY, PAGE, RESULTS):
             (self.path / name).unlink(missing_ok=True)
+
+    def _earlier_cells(self) -> list[CellResult]:
+        """Refuses a folder in which a file that is not ours would be overwritten."""
+        taken = [name for name in (RESULTS, JUNIT, SUMMARY, PAGE) if (self.path / name).exists()]
+        try:
+            return self.read().cells if taken else []
+        except UsageError as error:
+            raise UsageError(
+                f"{self.path / taken[0]} would be overwritten, and is not from a readable run. "
+                "Delete it, or choose another --out."
+            ) from error
 
     def log_path(self, cell: CellResult) -> Path | None:
         """Where the cell's log is. A results file may come from elsewhere, so it cannot point outside."""
