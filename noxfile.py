@@ -99,9 +99,9 @@ def lint(session: nox.Session) -> None:
     session.run("keras-matrix", "lock", "--check")
     session.run("zizmor", "--offline", "--quiet", ".github")
     tools = Path(session.virtualenv.location, "conda")
-    session.run("python", ".ci/conda_tools.py", str(tools), "actionlint", "hadolint", "shellcheck")
+    session.run("python", ".ci/conda_tools.py", str(tools), "actionlint", "shellcheck")
     session.run(tools / "bin/actionlint", "-shellcheck", tools / "bin/shellcheck", external=True)
-    session.run(tools / "bin/hadolint", *Path("images").glob("*Dockerfile"), external=True)
+    session.run("hadolint", *Path("images").glob("*Dockerfile"))
     session.run(
         tools / "bin/shellcheck",
         ".ci/run",
