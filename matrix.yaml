@@ -67,6 +67,7 @@ profiles:
       - {recipes: mlp, savers: k2.13, formats: keras}
       - {recipes: [encoder-decoder, frozen-backbone, nadam-schedule, other-axes], savers: k2.15, formats: h5}
       - {recipes: masked-stack, savers: k2.15, formats: h5}
+      - {recipes: "masked-*", savers: k3.10.0, formats: keras, loaders: k3.16}
       - {recipes: [activity-penalty, mixed-precision, self-attention], savers: k2.15, formats: keras}
       - {recipes: adam-cnn, savers: k2.15, formats: h5-as-keras}
       - {recipes: text-lstm, savers: k3.3.3, formats: keras, loaders: [k3.10.0, k3.16]}

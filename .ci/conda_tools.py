@@ -1,5 +1,6 @@
 """Install programs that are not on PyPI from conda-forge: conda_tools.py FOLDER NAME..."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -11,3 +12,4 @@ if not all((folder / "bin" / name).exists() for name in names):
     cache = Cache.from_settings()
     with cache.in_use():
         conda.install(conda.solve(names, cache), folder, cache)
+    os._exit(0)  # rattler's threads can crash an interpreter that shuts down right after an install.

@@ -62,7 +62,7 @@ class YamlFile:
             node: yaml.Node | None = yaml.compose(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            advice = "Indent with spaces, close each bracket, and quote a pattern that starts with *."
+            advice = _syntax_advice(text)
             raise UsageError(f"{self.path}:{line}: invalid YAML: {error.problem}. {advice}") from error
         except yaml.YAMLError as error:
             raise UsageError(f"{self.path}: not a YAML text file. Check the path.") from error
@@ -100,6 +100,16 @@ class YamlFile:
         if found != str(SCHEMA):
             message = f"this release reads schema {SCHEMA}, not {found}. Upgrade keras-matrix, or correct it."
             raise self.error(("schema",), message)
+
+
+def _syntax_advice(text: str) -> str:
+    """Text pasted from a page brings things that are hard to see."""
+    if "\xa0" in text:
+        line = text.count("\n", 0, text.index("\xa0")) + 1
+        return f"Line {line} has a no-break space; type a plain one."
+    if "```" in text:
+        return "Remove the ``` lines of the Markdown fence."
+    return "Indent with spaces, close each bracket, and quote a pattern that starts with *."
 
 
 def _explain(model: type[Section], location: Location, problem: Any) -> str:

@@ -66,6 +66,8 @@ def test_a_file_saved_on_windows_reads_the_same(folder, encoding):
         ('        loaders: ["k3.*"]\n', "", 11, "needs the key 'loaders'"),
         ("    rules:", "    include: default\n    rules:", 10, "'default' includes itself"),
         ("    rules:", "    include: [defualt]\n    rules:", 10, "Did you mean 'default'?"),
+        ("stack: tf2.19", "stack:\xa0tf2.19", 7, "Line 6 has a no-break space"),
+        ("schema: 1", "```yaml\nschema: 1", 1, "Markdown fence"),
         ("[mlp]", "&loop [*loop]", 11, "nested too deeply"),
     ],
 )

@@ -65,7 +65,10 @@ def _follow_graph(graph: Graph, mask: _Mask) -> _Mask:
         for layer in graph.layers:
             for index, call in enumerate(layer.calls):
                 key = (layer.name, index)
-                outgoing = _follow(layer, _strongest([call.args, call.kwargs], masks))
+                # Keras 3 saves a Functional's masks as tensors of the graph, which every release obeys.
+                is_spelt_out = bool(refs_in(call.kwargs.get("mask")))
+                incoming = _Mask.PRESENT if is_spelt_out else _strongest([call.args, call.kwargs], masks)
+                outgoing = _follow(layer, incoming)
                 masks[key] = max(outgoing, masks.get(key, _Mask.ABSENT))
     return _strongest(graph.outputs, masks)
 
