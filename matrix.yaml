@@ -4,12 +4,22 @@ schema: 1
 
 stacks:
   tf1.15: {python: "3.7", packages: [tensorflow==1.15.5], date: 2021-01-06}
+  tf2.3: {python: "3.7", packages: [tensorflow-cpu==2.3.4], date: 2021-08-15}
+  tf2.8: {python: "3.10", packages: [tensorflow-cpu==2.8.4], date: 2022-12-01}
+  tf2.10: {python: "3.10", packages: [tensorflow-cpu==2.10.1], date: 2022-12-01}
+  tf2.12: {python: "3.10", packages: [tensorflow-cpu==2.12.1], date: 2023-07-15}
   tf2.13: {python: "3.10", packages: [tensorflow-cpu==2.13.1], date: 2023-10-01}
+  tf2.14: {python: "3.10", packages: [tensorflow-cpu==2.14.1], date: 2023-11-20}
   tf2.15: {python: "3.10", packages: [tensorflow-cpu==2.15.1], date: 2024-03-15}
+  tf2.16: {python: "3.10", packages: [tensorflow-cpu==2.16.2], date: 2024-07-01}
   # The deployment logs ran these two: the CUDA build of TensorFlow, without CUDA's libraries.
   tf2.17: {python: "3.10", packages: [tensorflow==2.17.0], date: 2025-08-15}
   tf2.19: {python: "3.10", packages: [tensorflow==2.19.0], date: 2025-05-22}
   tf2.22: {python: "3.12", packages: [tensorflow-cpu==2.22.0], date: 2026-12-24}
+  # Broken on purpose: what an old pin came to install, once a dependency had moved on.
+  tf1.15-h5py3: {python: "3.7", packages: [tensorflow==1.15.4], date: 2020-12-01}
+  tf2.8-protobuf4: {python: "3.10", packages: [tensorflow-cpu==2.8.0, protobuf>=4], date: 2022-07-01}
+  tf2.14-numpy2: {python: "3.10", packages: [tensorflow-cpu==2.14.0], date: 2024-07-01}
   # With CUDA's libraries. TensorFlow's and-cuda extra begins at 2.14; before it, conda-forge has them.
   tf2.10-cuda:
     {python: "3.10", packages: [tensorflow==2.10.1], conda: [cudatoolkit=11.2, cudnn=8.1], date: 2022-12-01}
@@ -20,20 +30,54 @@ stacks:
   newest: {python: "3.13", packages: [tensorflow-cpu], date: latest}
 
 environments:
+  # Standalone Keras.
+  k1.2.2: {stack: tf1.15, keras: 1.2.2}
+  k2.0.8: {stack: tf1.15, keras: 2.0.8}
   k2.1.2: {stack: tf1.15, keras: 2.1.2}
   k2.2.4: {stack: tf1.15, keras: 2.2.4}
+  k2.3.1: {stack: tf1.15, keras: 2.3.1}
+  # Theano runs its Python implementations, since the images hold no compiler.
+  k1.2.2-theano:
+    stack: tf1.15
+    keras: 1.2.2
+    variables: &theano {KERAS_BACKEND: theano, THEANO_FLAGS: "cxx=,optimizer=None,floatX=float32"}
+  k2.2.4-theano: {stack: tf1.15, keras: 2.2.4, packages: [theano==1.0.5], variables: *theano}
+  # tf.keras. Up to TensorFlow 2.5 it is part of TensorFlow, and has a version of its own.
+  tfk1.15: {stack: tf1.15, keras: 2.2.4, module: tensorflow.keras}
+  tfk2.3: {stack: tf2.3, keras: 2.4.0, module: tensorflow.keras}
+  k2.8: {stack: tf2.8, keras: 2.8.0}
+  k2.10: {stack: tf2.10, keras: 2.10.0}
+  k2.12: {stack: tf2.12, keras: 2.12.0}
   k2.13: {stack: tf2.13, keras: 2.13.1}
+  k2.14: {stack: tf2.14, keras: 2.14.0}
   k2.15: {stack: tf2.15, keras: 2.15.0}
   k2.15-windows: {stack: tf2.15, keras: 2.15.0, separator: windows}
+  # With oneDNN, a CPU can run channels_first.
+  k2.15-onednn: {stack: tf2.15, keras: 2.15.0, variables: {TF_ENABLE_ONEDNN_OPTS: "1"}}
+  tf_keras: {stack: tf2.22, keras: 2.22.0, module: tf_keras}
+  # Keras 3, on both sides of each release that broke or mended something.
+  k3.0.5: {stack: tf2.16, keras: 3.0.5}
+  k3.2.1: {stack: tf2.17, keras: 3.2.1}
   k3.3.3: {stack: tf2.17, keras: 3.3.3}
+  k3.5.0: {stack: tf2.19, keras: 3.5.0}
+  k3.6.0: {stack: tf2.19, keras: 3.6.0}
+  k3.8.0: {stack: tf2.19, keras: 3.8.0}
   k3.9.2: {stack: tf2.19, keras: 3.9.2}
   k3.10.0: {stack: tf2.19, keras: 3.10.0}
   k3.11.2: {stack: tf2.17, keras: 3.11.2}
+  k3.12.0: {stack: tf2.22, keras: 3.12.0}
+  k3.13.2: {stack: tf2.22, keras: 3.13.2}
+  k3.14.0: {stack: tf2.22, keras: 3.14.0}
+  k3.15.1: {stack: tf2.22, keras: 3.15.1}
   k3.16: {stack: tf2.22, keras: 3.16.0}
   canary: {stack: newest, keras: latest, expect_like: k3.16}
 
+  broken-h5py3: {stack: tf1.15-h5py3, keras: 2.2.4}
+  broken-protobuf4: {stack: tf2.8-protobuf4, keras: 2.8.0}
+  broken-numpy2: {stack: tf2.14-numpy2, keras: 2.14.0}
+
   # Each CUDA image runs in two ways: with no GPU, as on a Space, and with one.
-  k2.10-cuda: {stack: tf2.10-cuda, keras: 2.10.0, device: cuda}
+  k2.10-cuda: {stack: tf2.10-cuda, keras: 2.10.0, device: cuda, expect_like: k2.10}
   k2.10-gpu: {stack: tf2.10-cuda, keras: 2.10.0, device: gpu, expect_like: k2.10-cuda}
   k2.15-cuda: {stack: tf2.15-cuda, keras: 2.15.0, device: cuda, expect_like: k2.15}
   k2.15-gpu: {stack: tf2.15-cuda, keras: 2.15.0, device: gpu, expect_like: k2.15-cuda}

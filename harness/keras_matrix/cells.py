@@ -13,8 +13,10 @@ TREATMENTS = ("stock", "shim", "fix")
 FORMATS = {
     "h5": SpecifierSet(""),
     "h5-as-keras": SpecifierSet(""),
-    "keras": SpecifierSet(">=2.13"),
+    "keras": SpecifierSet(">=2.12"),
     "keras-windows": SpecifierSet(">=2.13,<3"),
+    "savedmodel": SpecifierSet(">=2.4,<3"),
+    "json-weights": SpecifierSet(""),
 }
 
 

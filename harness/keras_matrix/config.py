@@ -66,6 +66,7 @@ class Stack(Section):
 class Environment(Section):
     stack: str
     keras: Keras
+    module: Literal["keras", "tensorflow.keras", "tf_keras"] = "keras"
     date: Date | None = None
     packages: Requirements = []
     variables: dict[Name, str] = {}
@@ -77,6 +78,12 @@ class Environment(Section):
     def version(self) -> Version:
         """The Keras release, for planning. The latest one counts as newer than any bound."""
         return Version("9999" if self.keras == LATEST else self.keras)
+
+    @property
+    def requirements(self) -> list[str]:
+        """What it adds to its stack. `tensorflow.keras` comes with TensorFlow."""
+        pin = "" if self.keras == LATEST else f"=={self.keras}"
+        return [*([] if self.module == "tensorflow.keras" else [self.module + pin]), *sorted(self.packages)]
 
 
 class Rule(Section):

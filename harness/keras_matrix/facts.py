@@ -35,6 +35,7 @@ class Versions(Facts):
     python: str
     tensorflow: str
     keras: str
+    backend: str = "tensorflow"
     cuda_build: bool
 
 

@@ -33,9 +33,10 @@ class Fixture:
     def saver_report(self) -> Report:
         return Provenance.model_validate_json((self.folder / PROVENANCE).read_bytes()).saver
 
-    def samples(self) -> dict[str, Path]:
-        paths = {name: self.folder / f"{name}.npz" for name in ("inputs", "targets")}
-        return {name: path for name, path in paths.items() if path.exists()}
+    def companions(self) -> dict[str, Path]:
+        """The files that a loader needs besides the model."""
+        paths = [self.folder / name for name in ("inputs.npz", "targets.npz", "custom_objects.py")]
+        return {path.stem: path for path in paths if path.exists()}
 
 
 @dataclass(frozen=True)

@@ -26,13 +26,16 @@ class Observation:
 
 
 def observe(probe: Probe, fixture: Fixture, treatment: str, timeout: float) -> Observation:
-    model = fixture.folder / str(fixture.saver_report().model)
+    saver = fixture.saver_report()
+    files = {"model": fixture.folder / str(saver.model), **fixture.companions()}
+    # Some files do not record it, and the shims are then told, as a user would tell them.
+    backend = saver.environment.backend if saver.environment else ""
     if treatment != "fix":
-        return _load(probe, treatment, model, fixture, timeout)
-    with probe.job("fix", {"model": model}, timeout) as (repair, outputs):
+        return _load(probe, treatment, files, timeout, backend=backend)
+    with probe.job("fix", files, timeout, backend=backend) as (repair, outputs):
         if repair.model is None or not repair.finished:
             return Observation(_sound(repair))
-        loaded = _load(probe, "stock", outputs / Path(repair.model).name, fixture, timeout)
+        loaded = _load(probe, "stock", files | {"model": outputs / Path(repair.model).name}, timeout)
     if loaded.report.shims_imported:
         raise InfrastructureError("The fixed copy was loaded with the shims imported, which proves nothing.")
     both = {
@@ -44,8 +47,8 @@ def observe(probe: Probe, fixture: Fixture, treatment: str, timeout: float) -> O
     return Observation(loaded.report.model_copy(update=both), loaded.outputs)
 
 
-def _load(probe: Probe, action: str, model: Path, fixture: Fixture, timeout: float) -> Observation:
-    with probe.job(action, {"model": model, **fixture.samples()}, timeout) as (report, outputs):
+def _load(probe: Probe, action: str, files: dict[str, Path], timeout: float, **settings: str) -> Observation:
+    with probe.job(action, files, timeout, **settings) as (report, outputs):
         predicted = _sound(report).finished and (report.error is None or report.stage == "train")
         return Observation(report, read_arrays(outputs / OUTPUTS) if predicted else None)
 

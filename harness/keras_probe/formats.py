@@ -1,4 +1,4 @@
-"""How each format is written. Every file comes from the running Keras, and none is edited afterwards."""
+"""How each format is written and loaded. Every file comes from the running Keras."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ import importlib
 import ntpath
 import os
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
+
+Writer = Callable[[Any, str], None]
 
 # The name to save by, which tells Keras the format, and the name that the file ends up with.
 FILE_NAMES = {
@@ -15,16 +17,48 @@ FILE_NAMES = {
     "h5-as-keras": ("model.h5", "model.keras"),
     "keras": ("model.keras", "model.keras"),
     "keras-windows": ("model.keras", "model.keras"),
+    "savedmodel": ("model", "model"),
+    "json-weights": ("model", "model"),
 }
+ARCHITECTURE = "model.json"
 
 
-def save(model: Any, format_name: str, folder: Path) -> str:
-    """Save the model in the folder, and return the name to load it by."""
+def save(keras: Any, model: Any, format_name: str, folder: Path, write: Writer | None = None) -> str:
+    """Save the model in the folder, and return the name to load it by. A recipe may do the writing."""
     saved_as, name = FILE_NAMES[format_name]
+    path = folder / saved_as
     with path_separator("windows" if format_name == "keras-windows" else "posix"):
-        model.save(str(folder / saved_as))
-    (folder / saved_as).rename(folder / name)
+        if write:
+            write(model, str(path))
+        elif format_name == "json-weights":
+            path.mkdir()
+            (path / ARCHITECTURE).write_text(model.to_json(), encoding="utf-8")
+            is_keras_3 = keras.__version__.startswith("3.")
+            model.save_weights(str(path / ("model.weights.h5" if is_keras_3 else "weights.h5")))
+        elif format_name == "keras" and keras.__version__.startswith("2.12."):
+            model.save(str(path), save_format="keras_v3")  # By the suffix alone, it would write HDF5.
+        else:
+            model.save(str(path))
+    path.rename(folder / name)
     return name
+
+
+def locate(path: str) -> tuple[str, str | None]:
+    """The file to load, and its architecture if that is a file of its own."""
+    architecture = Path(path, ARCHITECTURE)
+    if not architecture.is_file():
+        return path, None
+    return str(next(Path(path).glob("*.h5"))), str(architecture)
+
+
+def load(keras: Any, path: str, custom_objects: dict[str, Any] | None) -> Any:
+    """Load it as Keras's own documentation says."""
+    path, architecture = locate(path)
+    if architecture is None:
+        return keras.models.load_model(path, custom_objects)
+    model = keras.models.model_from_json(Path(architecture).read_text(encoding="utf-8"), custom_objects)
+    model.load_weights(path)
+    return model
 
 
 @contextlib.contextmanager

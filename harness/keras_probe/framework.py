@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import importlib
+import os
 import platform
 import random
 from typing import Any
@@ -10,10 +12,11 @@ SEED = 1337
 
 
 def import_keras() -> Any:
-    import tensorflow  # noqa: F401, I001  First, as in an app: its import prints the start-up noise.
-    import keras
+    import tensorflow  # noqa: F401  First, as in an app: its import prints the start-up noise.
 
-    return keras
+    if os.environ.get("KERAS_BACKEND") == "theano":
+        importlib.import_module("theano.ifelse")  # Keras 1 uses it without importing it.
+    return importlib.import_module(os.environ.get("KERAS_PROBE_MODULE", "keras"))
 
 
 def seed(keras: Any) -> None:
@@ -22,7 +25,7 @@ def seed(keras: Any) -> None:
 
     random.seed(SEED)
     np.random.seed(SEED)
-    if hasattr(keras.utils, "set_random_seed"):
+    if hasattr(getattr(keras, "utils", None), "set_random_seed"):
         keras.utils.set_random_seed(SEED)
     else:
         tf.compat.v1.set_random_seed(SEED)
@@ -35,5 +38,6 @@ def describe(keras: Any) -> dict[str, Any]:
         "python": platform.python_version(),
         "tensorflow": tf.__version__,
         "keras": keras.__version__,
+        "backend": keras.backend.backend(),
         "cuda_build": bool(tf.test.is_built_with_cuda()),
     }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import faulthandler
 import os
+import runpy
 import sys
 import tempfile
 from pathlib import Path
@@ -39,27 +40,42 @@ def run_and_exit(job: dict[str, Any]) -> NoReturn:
 
 def _load_stock(keras: Any, job: dict[str, Any], report: Report) -> None:
     with report.stage("load"):
-        model = keras.models.load_model(job["model"])
+        model = formats.load(keras, job["model"], _custom_objects(keras, job))
     _exercise(keras, model, job, report)
 
 
 def _load_with_shims(keras: Any, job: dict[str, Any], report: Report) -> None:
-    _exercise(keras, _repair(job, report), job, report)
+    _exercise(keras, _repair(keras, job, report), job, report)
 
 
 def _write_fixed_copy(keras: Any, job: dict[str, Any], report: Report) -> None:
-    model = _repair(job, report)
+    model = _repair(keras, job, report)
     with report.stage("save"):
-        written = _shims().save_repaired(model, str(report.folder / "fixed"))
+        written = _shims().save_repaired(
+            model, report.folder / "fixed", _custom_objects(keras, job), keras=keras
+        )
     report.facts["model"] = os.path.basename(written)
 
 
-def _repair(job: dict[str, Any], report: Report) -> Any:
+def _repair(keras: Any, job: dict[str, Any], report: Report) -> Any:
     shims = _shims()
+    path, architecture = formats.locate(job["model"])
     with report.stage("load"):
-        repair = shims.repair(job["model"])
+        repair = shims.repair(
+            path,
+            _custom_objects(keras, job),
+            architecture=architecture,
+            assume_backend=job.get("backend"),
+            keras=keras,
+        )
     report.facts.update(passes=list(repair.passes), lost=list(repair.lost))
     return repair.model
+
+
+def _custom_objects(keras: Any, job: dict[str, Any]) -> dict[str, Any] | None:
+    if "custom_objects" not in job:
+        return None
+    return dict(runpy.run_path(job["custom_objects"])["custom_objects"](keras))
 
 
 def _shims() -> Any:

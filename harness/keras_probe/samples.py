@@ -16,7 +16,7 @@ def draw_inputs(model: Any, rng: Any, tokens: int | None) -> list[Any]:
     """Inputs at three scales, since one scale often saturates a model or hides a wrong weight."""
     inputs = []
     for tensor in model.inputs:
-        shape = [ROWS, *(_size(axis) for axis in list(tensor.shape)[1:])]
+        shape = [ROWS, *(_size(axis) for axis in list(_shape(tensor))[1:])]
         dtype = getattr(tensor.dtype, "name", tensor.dtype)
         if "int" in dtype:
             blocks = [rng.randint(0, tokens or 2, shape) for _ in range(SCALES)]
@@ -24,6 +24,10 @@ def draw_inputs(model: Any, rng: Any, tokens: int | None) -> list[Any]:
             blocks = [rng.rand(*shape), 3 * rng.randn(*shape), 255 * rng.rand(*shape)]
         inputs.append(np.concatenate(blocks).astype(dtype))
     return inputs
+
+
+def _shape(tensor: Any) -> Any:
+    return getattr(tensor, "_keras_shape", None) or tensor.shape  # Theano's own shapes are symbolic.
 
 
 def _size(axis: Any) -> int:
@@ -42,12 +46,23 @@ def draw_targets(outputs: list[Any], rng: Any) -> list[Any]:
 
 def batch(arrays: list[Any], rows: int | None = ROWS) -> Any:
     """The first rows, in the form that Keras takes."""
-    cut = [array[:rows] for array in arrays]
+    cut = [_as_tensor(array[:rows]) if array.dtype.kind == "U" else array[:rows] for array in arrays]
     return cut[0] if len(cut) == 1 else cut
 
 
+def _as_tensor(strings: Any) -> Any:
+    """Keras 3 takes no NumPy strings."""
+    import tensorflow as tf
+
+    return tf.constant(strings)
+
+
 def predict(model: Any, inputs: list[Any]) -> list[Any]:
-    return _flatten(model.predict(batch(inputs, rows=None), batch_size=ROWS, verbose=0))
+    fed = batch(inputs, rows=None)
+    structure = getattr(model, "_nested_inputs", getattr(model, "_inputs_struct", None))  # Keras 2, Keras 3
+    if isinstance(structure, dict):
+        fed = dict(zip(sorted(structure), fed if len(inputs) > 1 else [fed]))
+    return _flatten(model.predict(fed, batch_size=ROWS, verbose=0))
 
 
 def _flatten(outputs: Any) -> list[Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import runpy
+import shutil
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,14 @@ def save_fixture(keras: Any, job: dict[str, Any], report: Report) -> None:
     rng = np.random.RandomState(framework.SEED)
     with report.stage("build"):
         recipe = runpy.run_path(job["recipe"])
+        _add_short_names(keras)
         model = recipe["build"](keras)
         _unsettle_weights(model, rng)
-        inputs = samples.draw_inputs(model, rng, recipe.get("TOKENS"))
-        if training.is_compiled(model):
+        if "draw" in recipe:
+            inputs = recipe["draw"](rng, samples.ROWS * samples.SCALES)
+        else:
+            inputs = samples.draw_inputs(model, rng, recipe.get("TOKENS"))
+        if training.is_compiled(model) and job["format"] != "json-weights":
             targets = samples.draw_targets(samples.predict(model, inputs), rng)
             batch = samples.batch(inputs), samples.batch(targets)
             for _ in range(recipe.get("STEPS", 2)):
@@ -26,24 +31,50 @@ def save_fixture(keras: Any, job: dict[str, Any], report: Report) -> None:
             samples.write(report.folder / "targets.npz", targets)
             report.facts["training"] = training.describe(keras, model, *batch)
         samples.write(report.folder / "inputs.npz", inputs)
+        _reset_states(model)
         samples.write(report.folder / "outputs.npz", samples.predict(model, inputs))
+        _reset_states(model)
     with report.stage("save"):
-        report.facts["model"] = formats.save(model, job["format"], report.folder)
-        report.facts["architecture"] = model.to_json()
+        report.facts["model"] = formats.save(keras, model, job["format"], report.folder, recipe.get("save"))
+        report.facts["architecture"] = _architecture(model)
+    if "custom_objects" in recipe:
+        shutil.copyfile(job["recipe"], str(report.folder / "custom_objects.py"))
+
+
+def _add_short_names(keras: Any) -> None:
+    """Before Keras 2.1 these are only in their modules. With them, one recipe serves every release."""
+    for module, name in ((keras.layers, "Input"), (keras.models, "Model"), (keras.models, "Sequential")):
+        if not hasattr(keras, name):
+            setattr(keras, name, getattr(module, name))
+
+
+def _architecture(model: Any) -> str:
+    try:
+        return str(model.to_json())
+    except (NotImplementedError, TypeError):  # A subclass without a config, or a config that is not JSON.
+        return ""
+
+
+def _reset_states(model: Any) -> None:
+    """A stateful layer's reference starts from zeros, as it does in a model that has just been loaded."""
+    for layer in _leaf_layers(model):
+        if getattr(layer, "stateful", False):
+            layer.reset_states()
 
 
 def _unsettle_weights(model: Any, rng: Any) -> None:
     """Move every weight off its default, so that a loader that skips one predicts differently."""
     for layer in _leaf_layers(model):
-        values = layer.get_weights()
+        # A lookup layer's weights are its vocabulary.
+        values = [] if hasattr(layer, "get_vocabulary") else layer.get_weights()
         if values:
-            layer.set_weights([_moved(w.name, value, rng) for w, value in zip(layer.weights, values)])
+            layer.set_weights([_moved(str(w.name), value, rng) for w, value in zip(layer.weights, values)])
         if hasattr(layer, "finalize_state"):
             layer.finalize_state()  # Normalization computes with copies of its weights.
 
 
 def _leaf_layers(layer: Any) -> list[Any]:
-    if not hasattr(layer, "layers"):
+    if not getattr(layer, "layers", None):
         return [layer]
     return [leaf for child in layer.layers for leaf in _leaf_layers(child)]
 
@@ -52,6 +83,6 @@ def _moved(name: str, value: Any, rng: Any) -> Any:
     value = np.asarray(value)
     if value.dtype.kind != "f":
         return value
-    if "variance" in name:
+    if "variance" in name or "running_std" in name:
         return value * rng.uniform(0.5, 1.5, value.shape)
     return value + rng.normal(0, 0.3 * (value.std() or 0.3), value.shape)

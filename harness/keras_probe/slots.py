@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any, Iterator
 
 import numpy as np
@@ -44,7 +45,8 @@ def value_of(keras: Any, variable: Any) -> Any:
 
     if hasattr(variable, "numpy") and tf.executing_eagerly():
         return variable.numpy()
-    return keras.backend.get_value(variable) if hasattr(variable, "op") else variable
+    is_symbolic = hasattr(variable, "op") or hasattr(variable, "get_value")  # TensorFlow 1, or Theano
+    return keras.backend.get_value(variable) if is_symbolic else variable
 
 
 def digests(keras: Any, model: Any, optimizer: Any) -> dict[str, str]:
@@ -87,15 +89,20 @@ def _named_slots(model: Any, optimizer: Any) -> Iterator[tuple[str, Any, Any]]:
     roles = ADAMAX_ROLES if type(optimizer).__name__ == "Adamax" else ROLES_BY_NAME
     for name in optimizer.get_slot_names():
         for weight in model.trainable_weights:
-            yield roles.get(name, name), weight, optimizer.get_slot(weight, name)
+            with contextlib.suppress(KeyError):  # A loader may not have made this slot.
+                yield roles.get(name, name), weight, optimizer.get_slot(weight, name)
 
 
 def _ordered_slots(model: Any, optimizer: Any) -> Iterator[tuple[str, Any, Any]]:
     weights = model.trainable_weights
-    stored = [slot for slot in optimizer.weights if len(slot.shape) > 0]  # The counters are scalars.
+    stored = [slot for slot in optimizer.weights if _rank(slot) > 0]  # The counters are scalars.
     for block, role in enumerate(ROLES_IN_ORDER[type(optimizer).__name__]):
         for weight, slot in zip(weights, stored[block * len(weights) :]):
             yield role, weight, slot
+
+
+def _rank(variable: Any) -> int:
+    return int(variable.ndim) if hasattr(variable, "ndim") else len(variable.shape)
 
 
 def _attribute_slots(model: Any, optimizer: Any) -> Iterator[tuple[str, Any, Any]]:

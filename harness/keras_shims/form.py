@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any, Callable, Iterator, NamedTuple
+from typing import Any, Callable, Dict, Iterator, NamedTuple
 
 
 class Version(NamedTuple):
@@ -30,6 +30,14 @@ class Weight:
     value: Array
     learned: bool = True  # False for statistics, which no optimizer updates
     slots: dict[str, Array] = field(default_factory=dict)  # the optimizer's state, by role
+
+    def rearranged(self, move: Callable[[Any], Any], shape: tuple[int, ...] | None = None) -> Weight:
+        """This weight with its elements moved, and its slots' elements with them."""
+
+        def moved(array: Array) -> Array:
+            return Array(array.name, array.shape if shape is None else shape, lambda: move(array.read()))
+
+        return Weight(moved(self.value), self.learned, {r: moved(slot) for r, slot in self.slots.items()})
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,10 @@ class Graph:
 
 @dataclass(eq=False)
 class Layer:
-    """A layer, a wrapper (with `parts`, by constructor argument) or a model (with a `graph`)."""
+    """A layer, a wrapper (with `parts`, by constructor argument) or a model (with a `graph`).
+
+    The kind "Op" is the function of `keras.ops` that `config["op"]` names.
+    """
 
     kind: str
     name: str
@@ -120,12 +131,12 @@ class Training:
 class Saved:
     """One model file."""
 
-    format: str  # "h5" or "keras"
+    format: str  # "h5", "keras", "savedmodel" or "json-weights"
     version: Version
     model: Layer
     backend: str | None = None
     training: Training | None = None
-    assets: list[str] = field(default_factory=list)
+    assets: list[str] = field(default_factory=list)  # those that no layer has taken
     quirks: set[str] = field(default_factory=set)  # oddities of storage that the reader saw through
     obstacles: list[str] = field(default_factory=list)  # why it cannot be rebuilt, should it need to be
     lost: list[str] = field(default_factory=list)  # what a rebuilt model will lack
@@ -138,3 +149,7 @@ class Target:
     version: Version
     accepts: Callable[[str, str], bool]  # whether a built-in class's constructor names an argument
     custom: frozenset[str] = frozenset()  # the names of the objects that the caller supplies
+
+
+# By name. Each edits the file's form for the target, and returns whether it found its fault.
+Passes = Dict[str, Callable[[Saved, Target], bool]]

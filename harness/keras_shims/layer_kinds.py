@@ -57,6 +57,20 @@ _LEARNED: dict[str, tuple[bool | str, ...]] = {
 
 PORTABLE = frozenset(_LEARNED)
 
+# Layers that a pass replaces. Their weights must be counted before it runs.
+_LEARNED.update(
+    {
+        **dict.fromkeys(("Op", "TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer", "Lambda"), ()),
+        **dict.fromkeys(("InstanceMethod", "InstanceProperty", "ThresholdedReLU", "Merge"), ()),
+        **dict.fromkeys(_ranks("LocallyConnected{}D") | {"MaxoutDense"}, (True, "use_bias")),
+        **dict.fromkeys(("CuDNNGRU", "CuDNNLSTM"), (True, True, True)),
+        "Highway": (True, True, "use_bias", "use_bias"),
+        "ParametricSoftplus": (True, True),
+        "SReLU": (True,) * 4,
+        "SyncBatchNormalization": ("scale", "center"),
+    }
+)
+
 
 def expected_weights(layer: Layer) -> list[bool] | None:
     """For each of the layer's own weights, whether it is learned. None for a layer that is not known."""
@@ -71,7 +85,7 @@ def expected_weights(layer: Layer) -> list[bool] | None:
 
 
 def _count_statistics(layer: Layer) -> int:
-    if layer.kind == "BatchNormalization":
+    if layer.kind in ("BatchNormalization", "SyncBatchNormalization"):
         return 2
     if layer.kind == "Normalization" and layer.config.get("mean") is None:
         return 3

@@ -74,7 +74,7 @@ def test_every_lock_is_used_and_holds_hashes_and_no_addresses(tmp_path):
         pins = path.read_text().split("\n", 3)[3]
         assert pins in used, path
         assert "://" not in pins
-        assert all("sha256:" in pin for pin in re.split(r"(?<!\\)\n", pins.strip())), path
+        assert all("sha256:" in pin for pin in re.split(r"(?<!\\)\n", pins.strip()) if pin), path
 
 
 @pytest.mark.parametrize("name", LOG_MODES)

@@ -22,6 +22,12 @@ VARIABLES = {
     "PYTHONUNBUFFERED": "1",  # A crash must not take the end of the log with it.
     "LANG": "C.UTF-8",
 }
+# They tell the probe which Keras to import.
+MODULE_VARIABLES = {
+    "keras": {},
+    "tensorflow.keras": {"KERAS_PROBE_MODULE": "tensorflow.keras"},
+    "tf_keras": {"KERAS_PROBE_MODULE": "tf_keras", "TF_USE_LEGACY_KERAS": "1"},
+}
 
 
 class Kind(StrEnum):
@@ -64,7 +70,7 @@ class LockedEnvironment:
 
     @property
     def variables(self) -> dict[str, str]:
-        return VARIABLES | self.spec.variables
+        return VARIABLES | MODULE_VARIABLES[self.spec.module] | self.spec.variables
 
     @property
     def tensorflow(self) -> str | None:

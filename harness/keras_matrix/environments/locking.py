@@ -84,7 +84,7 @@ class Locker:
         spec = self._project.environment(name)
         declared = self._project.config.stacks[spec.stack]
         date = self._day(spec.date or declared.date)
-        wanted = ["keras" if spec.keras == LATEST else f"keras=={spec.keras}", *sorted(spec.packages)]
+        wanted = spec.requirements
 
         def resolve() -> str:
             interpreter = trees.interpreter(stack, self._cache, self._progress)

@@ -24,6 +24,8 @@ def resolve(
     """Pins with hashes. A stack leaves Keras out; a layer on top of one holds only what it adds."""
     below = re.findall(r"^([\w.-]+)==(\S+)", on_top_of or "", re.MULTILINE)
     left_out = [package for package, _ in below] if on_top_of else ["keras"]
+    if "tensorflow-cpu" in left_out:
+        left_out.append("tensorflow")  # tf_keras asks for it by this name, and the files are the same.
     with cache.scratch() as scratch:
         (scratch / "wanted.txt").write_text("\n".join(requirements))
         (scratch / "below.txt").write_text("\n".join(map("==".join, below)))

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from typing import Any
 
-import keras
-
 from ..errors import summarise
 from ..form import Family, Optimizer, Training, Weight
 from ..nesting import is_object, replace
 from ..slots import sort_state
+from .running import Running
 
 # `compile` resolves these by the shapes of the outputs, so `metrics.get` need not know them.
 _RESOLVED_LATER = ("acc", "accuracy", "ce", "crossentropy")
 
 
 def restore_training(
-    model: Any, training: Training, weights: dict[int, Weight], custom: dict[str, Any]
+    model: Any, training: Training, weights: dict[int, Weight], running: Running
 ) -> list[str]:
     """Compiles the model and returns what was lost."""
+    keras, custom = running.keras, running.custom
     settings = dict(training.settings)
     lost = []
     for key in ("metrics", "weighted_metrics"):
@@ -29,12 +29,14 @@ def restore_training(
             lost.append(f"its {key} ({summarise(error)})")
     try:
         settings["loss"] = _make_objects(settings.get("loss"), keras.losses, custom)
-        optimizer = _make_optimizer(training.optimizer, custom)
+        optimizer = _make_optimizer(training.optimizer, keras, custom)
         optimizer.build(model.trainable_weights)
         model.compile(optimizer=optimizer, **settings)
     except Exception as error:
         return [f"its optimizer, loss and metrics ({summarise(error)})"]
-    if not _restore_state(optimizer, training.optimizer, [weights[id(v)] for v in model.trainable_weights]):
+    family = Family.KERAS_2 if running.version.major == 2 else Family.KERAS_3
+    trained = [weights[id(variable)] for variable in model.trainable_weights]
+    if not _restore_state(optimizer, family, training.optimizer, trained):
         lost.append("the optimizer's state, which does not fit its new variables")
     return lost
 
@@ -67,17 +69,16 @@ def _find_class(registered_name: str | None, kind: str, module: Any, custom: dic
     return cls
 
 
-def _make_optimizer(optimizer: Optimizer, custom: dict[str, Any]) -> Any:
+def _make_optimizer(optimizer: Optimizer, keras: Any, custom: dict[str, Any]) -> Any:
     config = dict(optimizer.config)
     if is_object(config.get("learning_rate")):
         config["learning_rate"] = _make_objects(config["learning_rate"], keras.optimizers.schedules, custom)
     return _find_class(None, optimizer.kind, keras.optimizers, custom).from_config(config)
 
 
-def _restore_state(built: Any, stored: Optimizer, weights: list[Weight]) -> bool:
+def _restore_state(built: Any, family: Family, stored: Optimizer, weights: list[Weight]) -> bool:
     if stored.iterations is None and not any(weight.slots for weight in weights):
         return True
-    family = Family.KERAS_2 if keras.__version__.startswith("2.") else Family.KERAS_3
     shapes = [weight.value.shape for weight in weights]
     state = sort_state(list(built.variables), shapes, stored.kind, stored.config, family)
     if state is None or len({bool(weight.slots) for weight in weights}) > 1:

@@ -36,7 +36,7 @@ def _pair_leaves(layer: Layer, built: Any) -> Iterator[tuple[Layer, Any]]:
     if layer.graph is not None:
         by_name = {child.name: child for child in built.layers}
         for child in layer.graph.layers:
-            if child.kind != "InputLayer":
+            if child.kind not in ("InputLayer", "Op"):
                 yield from _pair_leaves(child, by_name[child.name])
     elif not layer.parts:
         yield layer, built

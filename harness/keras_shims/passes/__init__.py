@@ -5,14 +5,23 @@ A pass returns whether it found its fault in the file.
 
 from __future__ import annotations
 
-from typing import Callable, Dict
-
-from ..form import Saved, Target
+from ..form import Passes, Saved, Target
 from ..readers import MISLEADING_SUFFIX
 from ..readers.archive import CHECKPOINT_PATHS, WINDOWS_PATHS
-from . import arguments, compile_settings, hard_sigmoid, layers, optimizer, refusals, stock_faults
-
-Passes = Dict[str, Callable[[Saved, Target], bool]]
+from . import (
+    arguments,
+    backends,
+    compile_settings,
+    hard_sigmoid,
+    keras1_layers,
+    layers,
+    ops,
+    optimizer,
+    preprocessing,
+    refusals,
+    removed_layers,
+    stock_faults,
+)
 
 # The faults for which the stock loader cannot be trusted with a file.
 DECIDING: Passes = {
@@ -20,6 +29,13 @@ DECIDING: Passes = {
     WINDOWS_PATHS: stock_faults.has_quirk(WINDOWS_PATHS),
     CHECKPOINT_PATHS: stock_faults.has_old_archive_layout,
     "keras2-graph": stock_faults.crosses_generations,
+    "savedmodel": stock_faults.misreads_saved_model,
+    "separate-weights": stock_faults.has_separate_weights,
+    **backends.PASSES,
+    **keras1_layers.PASSES,
+    **removed_layers.PASSES,
+    **ops.PASSES,
+    **preprocessing.PASSES,
     "h5-axis": stock_faults.would_drop_axis,
     "h5-normalization": stock_faults.would_ignore_statistics,
     "h5-training-state": stock_faults.would_drop_training_state,

@@ -77,7 +77,7 @@ def restore_old_defaults(saved: Saved, target: Target) -> bool:
 def drop_stale_arguments(saved: Saved, target: Target) -> bool:
     if target.version.major < 3:
         return False
-    rules = _ADDED_IN_KERAS_3 + (_REMOVED_IN_KERAS_3 if saved.version.major == 2 else ())
+    rules = _ADDED_IN_KERAS_3 + (_REMOVED_IN_KERAS_3 if saved.version.major < 3 else ())
     stale = [
         (kind, config, argument, rule.inert)
         for kind, config in _configs(saved)

@@ -27,7 +27,7 @@ def rebuild_settings(saved: Saved, target: Target) -> bool:
     # Keras 2 writes None for a default, and Keras 3 would take that for the value.
     settings = {key: copy.deepcopy(stored[key]) for key in _KEPT if stored.get(key) not in (None, [])}
     settings = replace(settings, _is_function, _function_name)
-    if saved.version.major == 2:
+    if saved.version.major < 3:
         _translate_keras2(settings, _output_names(saved.model), saved.training.optimizer.family, target)
     saved.training.settings = settings
     return bool(settings != stored)

@@ -6,11 +6,8 @@ from ..errors import CannotRepair
 from ..form import Layer, Saved, Target
 from ..layer_kinds import (
     ACTIVATION_ARGUMENTS,
-    CONV_LSTMS,
-    CONVOLUTIONS,
     KERAS_2_ACTIVATIONS,
     PORTABLE,
-    SEPARABLE,
 )
 from ..nesting import objects_in
 from .masks import check_masks
@@ -25,11 +22,8 @@ def check_loadable(saved: Saved, target: Target) -> None:
             f"This file was saved by Keras {saved.version}, and cannot be converted for {target.version}.",
             f"Load it with Keras {saved.version.major}.",
         )
-    if target.version < (2, 15):
-        raise CannotRepair(f"Keras {target.version} is too old for repairs.", "Use Keras 2.15 or later.")
-    for layer in saved.model.walk():
-        _check_backend(layer, saved)
-        _check_interpolation(layer, saved)
+    if target.version < (2, 13):
+        raise CannotRepair(f"Keras {target.version} is too old for repairs.", "Use Keras 2.13 or later.")
     check_masks(saved, target)
 
 
@@ -57,24 +51,6 @@ def check_rebuildable(saved: Saved, target: Target) -> None:
         raise CannotRepair(f"The file needs a repair, which cannot carry assets such as {saved.assets[0]}.")
 
 
-def _check_backend(layer: Layer, saved: Saved) -> None:
-    convolves = layer.kind in CONVOLUTIONS | SEPARABLE | CONV_LSTMS
-    if convolves and saved.version.major == 2 and saved.backend != "tensorflow":
-        origin = f"was saved with the {saved.backend} backend" if saved.backend else "records no backend"
-        raise CannotRepair(
-            f"This file {origin}, so the kernels of {layer.name!r} may be flipped.",
-            "Load it with Keras 2.2.4 on TensorFlow, check its predictions and save it again.",
-        )
-
-
-def _check_interpolation(layer: Layer, saved: Saved) -> None:
-    interpolates = layer.kind == "UpSampling2D" and layer.config.get("interpolation", "nearest") != "nearest"
-    if interpolates and saved.version < (2, 4):
-        raise CannotRepair(
-            f"The layer {layer.name!r} interpolates, and Keras {saved.version} may align pixels differently."
-        )
-
-
 def _check_code(layer: Layer) -> None:
     if layer.kind in _CODE or any(entry["class_name"] in _CODE for entry in objects_in(layer.config)):
         raise CannotRepair(
@@ -85,7 +61,7 @@ def _check_code(layer: Layer) -> None:
 
 def _check_portable(layer: Layer, target: Target) -> None:
     supplied = layer.kind in target.custom or layer.registered_name in target.custom
-    if layer.graph is None and layer.kind not in PORTABLE and not supplied:
+    if layer.graph is None and layer.kind not in PORTABLE | {"Op"} and not supplied:
         raise CannotRepair(
             f"The layer {layer.name!r} is a {layer.kind}, with no known equal in Keras {target.version}.",
             "If the class is your own, pass it in `custom_objects`. Otherwise use the release that saved it.",

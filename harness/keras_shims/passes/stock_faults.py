@@ -18,7 +18,16 @@ def has_old_archive_layout(saved: Saved, target: Target) -> bool:
 
 def crosses_generations(saved: Saved, target: Target) -> bool:
     """Keras 3 misreads Keras 2's inputs, nested models and module paths, and checks none of its meanings."""
-    return saved.version.major == 2 and target.version.major >= 3
+    return saved.version.major < 3 <= target.version.major
+
+
+def misreads_saved_model(saved: Saved, target: Target) -> bool:
+    """Keras 3 does not read one, and Keras 2 drops the optimizer's slots."""
+    return saved.format == "savedmodel" and (target.version.major >= 3 or saved.training is not None)
+
+
+def has_separate_weights(saved: Saved, target: Target) -> bool:
+    return saved.format == "json-weights"
 
 
 def would_drop_axis(saved: Saved, target: Target) -> bool:

@@ -14,6 +14,7 @@ from ..errors import CannotRepair, summarise
 from ..form import Saved
 from .archive import read_archive
 from .hdf5 import read_hdf5
+from .saved_model import read_saved_model
 
 MISLEADING_SUFFIX = "misleading-suffix"
 
@@ -32,7 +33,7 @@ _DAMAGE = (
 
 
 @contextmanager
-def open_saved(path: str, training: bool = True) -> Iterator[Saved]:
+def open_saved(path: str, training: bool = True, architecture: str | None = None) -> Iterator[Saved]:
     """Reads a model file, with or without its training state. Its arrays can be read until the block ends."""
     with ExitStack() as resources:
         try:
@@ -43,7 +44,7 @@ def open_saved(path: str, training: bool = True) -> Iterator[Saved]:
             raise CannotRepair(
                 f"{path} cannot be read as a model ({summarise(error)}).", _FETCH_AGAIN
             ) from error
-        if not path.endswith(_STOCK_SUFFIXES[saved.format]):
+        if not path.endswith(_STOCK_SUFFIXES.get(saved.format, "")):
             saved.quirks.add(MISLEADING_SUFFIX)
         yield saved
 
@@ -52,10 +53,7 @@ def _choose_reader(path: str) -> Callable[[str, ExitStack, bool], Saved]:
     if not os.path.exists(path):
         raise CannotRepair(f"{path} does not exist.", "Check the path.")
     if os.path.isdir(path):
-        raise CannotRepair(
-            f"{path} is a folder, such as a SavedModel, and only `.h5` and `.keras` files can be read.",
-            "Load it with the Keras release that saved it, and save it as `.h5`.",
-        )
+        return read_saved_model
     with open(path, "rb") as file:
         start = file.read(64)
     # Zip comes first, since the HDF5 library also finds the weights file inside an archive.

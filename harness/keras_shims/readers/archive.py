@@ -67,17 +67,24 @@ def read_archive(path: str, resources: ExitStack, training: bool) -> Saved:
     saved = read_architecture(entry, "keras", version)
     saved.backend = "tensorflow" if version.major == 2 else None
     saved.assets = [name for name in names if name.startswith("assets") and not name.endswith("/")]
-    root = _Folder()
+    state = []
     if _WEIGHTS in names:
         file = resources.enter_context(h5py.File(open_member(path, archive, _WEIGHTS, resources), "r"))
-        _index(file, root, saved.quirks)
+        state = read_weight_store(saved, file)
     else:
         saved.obstacles.append(f"The archive has no {_WEIGHTS}.")
+    if training and entry.get("compile_config"):
+        read_training(saved, entry["compile_config"], state)
+    return saved
+
+
+def read_weight_store(saved: Saved, file: Any) -> list[Array]:
+    """Gives the layers their weights from an open `.weights.h5`, and returns the optimizer's arrays."""
+    root = _Folder()
+    _index(file, root, saved.quirks)
     state = root.folders.pop("optimizer", _Folder())
     _read_weights(saved, root)
-    if training and entry.get("compile_config"):
-        read_training(saved, entry["compile_config"], state.take_variables() + list(state.remaining()))
-    return saved
+    return state.take_variables() + list(state.remaining())
 
 
 def _index(group: Any, folder: _Folder, quirks: set[str]) -> None:

@@ -1,0 +1,44 @@
+"""The Keras that is to hold the model, and the user's own objects."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import os
+from typing import Any
+
+from ..form import Target
+from ..readers.storage import parse_version
+
+
+class Running:
+    def __init__(self, keras: Any = None, custom_objects: dict[str, Any] | None = None) -> None:
+        self.keras = keras or _import_keras()
+        self.version = parse_version(self.keras.__version__)
+        self._given = custom_objects or {}
+
+    def __str__(self) -> str:
+        return f"Keras {self.version}"
+
+    @property
+    def custom(self) -> dict[str, Any]:
+        """The user's classes and functions: registered, in an enclosing scope, or passed in."""
+        with self.keras.utils.custom_object_scope({}) as scope:
+            enclosing = scope.backup  # Keras has no other way to list them
+        return {**self.keras.utils.get_custom_objects(), **enclosing, **self._given}
+
+    def scope(self) -> Any:
+        return self.keras.utils.custom_object_scope(self.custom)
+
+    def target(self) -> Target:
+        return Target(self.version, self._accepts, frozenset(self.custom))
+
+    def _accepts(self, kind: str, argument: str) -> bool:
+        cls = getattr(self.keras.layers, kind, None) or getattr(self.keras.initializers, kind, None)
+        return cls is not None and argument in inspect.signature(cls.__init__).parameters
+
+
+def _import_keras() -> Any:
+    """The one that `tf.keras` stands for."""
+    is_legacy = os.environ.get("TF_USE_LEGACY_KERAS", "").lower() in ("1", "true")
+    return importlib.import_module("tf_keras" if is_legacy else "keras")
