@@ -86,14 +86,23 @@ class Environment(Section):
         return [*([] if self.module == "tensorflow.keras" else [self.module + pin]), *sorted(self.packages)]
 
 
+class Pick(Section):
+    """How many savers for each recipe, formats for each of those, and loaders for each fixture."""
+
+    savers: int | None = Field(default=None, ge=1)
+    formats: int | None = Field(default=None, ge=1)
+    loaders: int | None = Field(default=None, ge=1)
+
+
 class Rule(Section):
-    """The product of its lists of patterns."""
+    """The product of its lists of patterns, or the part of it that `pick` chooses."""
 
     recipes: Strings
     savers: Strings
     formats: Strings
     loaders: Strings | None = None  # The profile's.
     treatments: Strings = list(TREATMENTS)
+    pick: Pick = Pick()
 
 
 class Profile(Section):

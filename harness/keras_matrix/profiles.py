@@ -1,11 +1,12 @@
 """Expand a profile's rules into cells."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from itertools import product
 
 from .cells import FORMATS, TREATMENTS, Cell, FixtureId
-from .config import Profile, Rule
+from .config import Pick, Profile, Rule
 from .errors import UsageError, suggest
 from .project import Project
 from .selection import matches
@@ -52,7 +53,7 @@ def parse_cell(project: Project, cell_id: str) -> Cell:
             raise UsageError(f"Unknown cell '{cell_id}': there is no {axis[:-1]} '{segment}'. {advice}")
     fixture = FixtureId(*segments[:3])
     if obstacle := _obstacle(project, fixture):
-        raise UsageError(f"Unknown cell '{cell_id}': {obstacle}. Choose another saver.")
+        raise UsageError(f"Unknown cell '{cell_id}': {obstacle}. Choose another saver or format.")
     return Cell(fixture, *segments[3:])
 
 
@@ -76,12 +77,30 @@ def _expand(project: Project, profile: Profile, rule: Rule, location: Location) 
     recipes, savers, formats, loaders, treatments = (
         _chosen(project, known, *written[axis]) for axis, known in _axes(project).items()
     )
-    wanted = [FixtureId(*names) for names in product(recipes, savers, formats)]
-    fixtures = [fixture for fixture in wanted if not _obstacle(project, fixture)]
+    fixtures = [one for recipe in recipes for one in _fixtures(project, recipe, savers, formats, rule.pick)]
     if not fixtures:
-        message = f"this rule matches nothing: {_obstacle(project, wanted[0])}. Correct it or remove it."
-        raise project.file.error(location, message)
-    return [Cell(*names) for names in product(fixtures, loaders, treatments)]
+        obstacle = _obstacle(project, FixtureId(recipes[0], savers[0], formats[0]))
+        raise project.file.error(location, f"this rule matches nothing: {obstacle}. Correct it or remove it.")
+    return [
+        Cell(fixture, *names)
+        for fixture in fixtures
+        for names in product(_picked(loaders, rule.pick.loaders, str(fixture)), treatments)
+    ]
+
+
+def _fixtures(
+    project: Project, recipe: str, savers: list[str], formats: list[str], pick: Pick
+) -> Iterator[FixtureId]:
+    written = {s: [f for f in formats if not _obstacle(project, FixtureId(recipe, s, f))] for s in savers}
+    for saver in _picked([saver for saver in savers if written[saver]], pick.savers, recipe):
+        for name in _picked(written[saver], pick.formats, f"{recipe}/{saver}"):
+            yield FixtureId(recipe, saver, name)
+
+
+def _picked(names: list[str], count: int | None, owner: str) -> list[str]:
+    """Rendezvous hashing: a name's score depends on no other name, so a new one moves few cells."""
+    ranked = sorted(names, key=lambda name: hashlib.sha256(f"{owner}/{name}".encode()).digest())
+    return [name for name in names if name in ranked[:count]]
 
 
 def _chosen(project: Project, known: Iterable[str], patterns: list[str], location: Location) -> list[str]:
@@ -89,18 +108,28 @@ def _chosen(project: Project, known: Iterable[str], patterns: list[str], locatio
         raise project.file.error(location, f"this rule matches nothing: '{location[-1]}' is empty.")
     chosen: list[str] = []
     for index, pattern in enumerate(patterns):
-        found = [name for name in known if fnmatchcase(name, pattern)]
+        removes, glob = pattern.startswith("!"), pattern.removeprefix("!")
+        found = [name for name in known if fnmatchcase(name, glob)]
         if not found:
-            message = f"'{pattern}' matches nothing in {location[-1]}. {suggest(pattern, known)}"
+            message = f"'{pattern}' matches nothing in {location[-1]}. {suggest(glob, known)}"
             raise project.file.error((*location, index), message)
-        chosen += found
+        chosen = [name for name in chosen if name not in found] if removes else chosen + found
+    if not chosen:
+        message = (
+            f"this rule matches nothing: '!' leaves no {location[-1]}. It removes from what is before it."
+        )
+        raise project.file.error(location, message)
     return list(dict.fromkeys(chosen))
 
 
 def _obstacle(project: Project, fixture: FixtureId) -> str | None:
     """Why the saver cannot make the fixture, if it cannot."""
-    version = project.environment(fixture.saver).version
-    if version not in (needed := project.recipes[fixture.recipe].keras):
+    recipe, version = project.recipes[fixture.recipe], project.environment(fixture.saver).version
+    if not any(fnmatchcase(fixture.saver, pattern) for pattern in recipe.savers):
+        return f"the recipe {recipe.name} is saved only by {', '.join(recipe.savers)}"
+    if not any(fnmatchcase(fixture.format, pattern) for pattern in recipe.formats):
+        return f"the recipe {recipe.name} is saved only as {', '.join(recipe.formats)}"
+    if version not in (needed := recipe.keras):
         return f"the recipe {fixture.recipe} needs Keras {needed}, which {fixture.saver} is not"
     if version not in (needed := FORMATS[fixture.format]):
         return f"the format {fixture.format} is written by Keras {needed}, which {fixture.saver} is not"

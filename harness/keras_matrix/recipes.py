@@ -2,14 +2,19 @@
 
 import ast
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from .cells import SEGMENT
-from .errors import UsageError
+from .cells import FORMATS, SEGMENT
+from .config import listed
+from .errors import UsageError, suggest
 from .text_files import read_text
+
+DEFAULT_RELEASES = ">=2"  # Keras 1 spells nearly every layer differently.
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,8 @@ class Recipe:
     name: str
     source: str
     keras: SpecifierSet  # The releases that can build it, from its KERAS constant.
+    formats: tuple[str, ...]  # Patterns, from FORMATS.
+    savers: tuple[str, ...]  # Patterns, from SAVERS. A project need not have such an environment.
 
 
 def read_recipe(path: Path) -> Recipe:
@@ -29,14 +36,54 @@ def read_recipe(path: Path) -> Recipe:
         raise UsageError(f"{path}:{error.lineno}: {error.msg}. Correct the recipe.") from error
     if not any(isinstance(node, ast.FunctionDef) and node.name == "build" for node in module.body):
         raise UsageError(f"{path}: a recipe needs a function `build(keras)` that returns a model.")
-    return Recipe(path.stem, source, _releases(path, module))
+    constants = dict(_constants(path, module))
+    return Recipe(
+        path.stem,
+        source,
+        _releases(constants.get("KERAS")),
+        _formats(constants.get("FORMATS")),
+        _patterns(constants.get("SAVERS"), '["k2.15", "*-theano"]'),
+    )
 
 
-def _releases(path: Path, module: ast.Module) -> SpecifierSet:
+@dataclass(frozen=True)
+class _Constant:
+    place: str  # Its file, line and name.
+    value: object  # None unless it is written out.
+
+
+def _constants(path: Path, module: ast.Module) -> Iterator[tuple[str, _Constant]]:
     for node in module.body:
-        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "KERAS":
+        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value is not None:
+            name = ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target)
             try:
-                return SpecifierSet(str(ast.literal_eval(node.value)))
-            except (InvalidSpecifier, ValueError) as error:
-                raise UsageError(f'{path}:{node.lineno}: KERAS takes a range such as ">=2.6,<3".') from error
-    return SpecifierSet("")
+                value = ast.literal_eval(node.value)
+            except (TypeError, ValueError):
+                value = None
+            yield name, _Constant(f"{path}:{node.lineno}: {name}", value)
+
+
+def _releases(constant: _Constant | None) -> SpecifierSet:
+    if constant is None:
+        return SpecifierSet(DEFAULT_RELEASES)
+    try:
+        return SpecifierSet(str(constant.value))
+    except InvalidSpecifier as error:
+        raise UsageError(f'{constant.place} takes a range such as ">=2.6,<3".') from error
+
+
+def _formats(constant: _Constant | None) -> tuple[str, ...]:
+    patterns = _patterns(constant, '["h5", "keras*"]')
+    for pattern in patterns:
+        if constant and not any(fnmatchcase(name, pattern) for name in FORMATS):
+            raise UsageError(f"{constant.place}: '{pattern}' matches no format. {suggest(pattern, FORMATS)}")
+    return patterns
+
+
+def _patterns(constant: _Constant | None, example: str) -> tuple[str, ...]:
+    if constant is None:
+        return ("*",)
+    patterns = listed(constant.value)
+    if not (patterns and isinstance(patterns, list | tuple) and all(isinstance(p, str) for p in patterns)):
+        raise UsageError(f"{constant.place} takes one or more patterns, written out, such as {example}.")
+    return tuple(patterns)
