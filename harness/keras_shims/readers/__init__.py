@@ -14,6 +14,7 @@ from ..errors import CannotRepair, summarise
 from ..form import Saved
 from .archive import read_archive
 from .hdf5 import read_hdf5
+from .json_weights import read_json_weights
 from .saved_model import read_saved_model
 
 MISLEADING_SUFFIX = "misleading-suffix"
@@ -34,10 +35,19 @@ _DAMAGE = (
 
 @contextmanager
 def open_saved(path: str, training: bool = True, architecture: str | None = None) -> Iterator[Saved]:
-    """Reads a model file, with or without its training state. Its arrays can be read until the block ends."""
+    """Reads a model file, with or without its training state. Its arrays can be read until the block ends.
+
+    With an `architecture`, which is the path of a JSON file, only the weights come from `path`.
+    """
     with ExitStack() as resources:
         try:
-            saved = _choose_reader(path)(path, resources, training)
+            reader = _choose_reader(path)
+            if architecture is None:
+                saved = reader(path, resources, training)
+            elif reader is read_saved_model:
+                raise CannotRepair(f"{path} is a folder, not a file of weights.", "Leave out `architecture`.")
+            else:
+                saved = read_json_weights(path, architecture, resources, training)
         except CannotRepair:
             raise
         except _DAMAGE as error:
@@ -63,4 +73,9 @@ def _choose_reader(path: str) -> Callable[[str, ExitStack, bool], Saved]:
         return read_hdf5
     if start.startswith(b"version https://git-lfs"):
         raise CannotRepair(f"{path} is a Git LFS pointer, not the model.", "Run `git lfs pull`.")
+    if start.lstrip().startswith(b"{") and b'"' in start:
+        raise CannotRepair(
+            f"{path} is JSON, which can hold an architecture but no weights.",
+            "Pass the file of weights as the path, and this one as `architecture=`.",
+        )
     raise CannotRepair(f"{path} is neither an HDF5 file nor a `.keras` archive.", _FETCH_AGAIN)

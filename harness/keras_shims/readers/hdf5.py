@@ -1,4 +1,4 @@
-"""Whole-model HDF5 files, from Keras 2 and 3."""
+"""Whole-model HDF5 files from every Keras, and the groups of weights that `save_weights` writes too."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ..form import Array, Saved, Version
 from .architecture import read_architecture
 from .storage import as_text, lazy_array, member, parse_json, parse_version
 from .training import read_training
-from .weight_order import distribute_weights
+from .weight_order import distribute_weights, pair_groups
 
 
 def read_hdf5(path: str, resources: ExitStack, training: bool) -> Saved:
@@ -22,42 +22,66 @@ def read_hdf5(path: str, resources: ExitStack, training: bool) -> Saved:
     if "model_config" not in file.attrs:
         raise CannotRepair(
             f"{path} holds no architecture; it may hold only weights.",
-            "Build the model in code and call its `load_weights`.",
+            "Pass the model's JSON as `architecture=`, or build it in code and call its `load_weights`.",
         )
-    saved = read_architecture(parse_json(file.attrs["model_config"]), "h5", _read_version(file))
-    if "backend" in file.attrs:
-        saved.backend = as_text(file.attrs["backend"])
-    _read_weights(saved, member(file, "model_weights"))
+    version = read_version(file)
+    if version is None:
+        raise CannotRepair("This file does not record which Keras saved it.")
+    saved = read_old_architecture(parse_json(file.attrs["model_config"]), "h5", version)
+    saved.backend = read_backend(file)
+    read_layer_groups(saved, member(file, "model_weights"), version)
     if training and "training_config" in file.attrs:
         state = _listed_arrays(member(file, "optimizer_weights")) if "optimizer_weights" in file else []
         read_training(saved, parse_json(file.attrs["training_config"]), state)
     return saved
 
 
-def _read_version(file: Any) -> Version:
-    if "keras_version" not in file.attrs:
-        raise CannotRepair("This file does not record which Keras saved it.")
-    version = parse_version(as_text(file.attrs["keras_version"]))
+def read_old_architecture(entry: dict[str, Any], format: str, version: Version) -> Saved:
     if version.major < 2:
         raise CannotRepair(
-            f"This file was saved by Keras {version}, and files from Keras 1 cannot be repaired.",
-            "Load it with Keras 2.2.4 and save it again.",
+            f"This file was saved by Keras {version}, and files from Keras 1 cannot be repaired."
         )
-    return version
+    return read_architecture(entry, format, version)
 
 
-def _read_weights(saved: Saved, root: Any) -> None:
-    stored = {name: _listed_arrays(member(root, name)) for name in _read_names(root, "layer_names")}
-    if "top_level_model_weights" in root:
-        stored["the model itself"] = _listed_arrays(member(root, "top_level_model_weights"))
-    for layer in saved.model.children:
+def read_version(group: Any) -> Version | None:
+    return parse_version(as_text(group.attrs["keras_version"])) if "keras_version" in group.attrs else None
+
+
+def read_backend(group: Any) -> str | None:
+    return as_text(group.attrs["backend"]) if "backend" in group.attrs else None
+
+
+def read_layer_groups(saved: Saved, root: Any, version: Version) -> None:
+    """Gives the layers their weights, from one group for each, as that release wrote them."""
+    if "top_level_model_weights" in root and _listed_arrays(member(root, "top_level_model_weights")):
+        saved.obstacles.append(
+            "The file holds weights for 'the model itself', which is not one of its layers."
+        )
+    # A name is proof only where the file that holds the group gave the layer its name too.
+    by_name = saved.format == "h5" and version >= (2, 2, 3)
+    groups = _read_groups(root)
+    try:
+        pairs = pair_groups(saved.model, groups, by_name)
+    except CannotRepair as refusal:
+        saved.obstacles.append(refusal.cause)
+        return
+    for layer, arrays in pairs:
         try:
-            distribute_weights(layer, stored.pop(layer.name, []), saved.version)
+            distribute_weights(layer, arrays, version)
         except CannotRepair as refusal:
             saved.obstacles.append(refusal.cause)
-    unused = [name for name, arrays in stored.items() if arrays]
-    if unused:
-        saved.obstacles.append(f"The file holds weights for {unused[0]!r}, which is not one of its layers.")
+
+
+def _read_groups(root: Any) -> dict[str, list[Array]]:
+    if "nb_layers" not in root.attrs:
+        return {name: _listed_arrays(member(root, name)) for name in _read_names(root, "layer_names")}
+    # Before Keras 1.0, layers and weights were only numbered.
+    groups = {f"layer_{i}": member(root, f"layer_{i}") for i in range(root.attrs["nb_layers"])}
+    return {
+        name: [lazy_array(member(group, f"param_{i}")) for i in range(group.attrs["nb_params"])]
+        for name, group in groups.items()
+    }
 
 
 def _listed_arrays(group: Any) -> list[Array]:

@@ -25,6 +25,44 @@ def trained_weights(model: Layer, version: Version) -> list[Weight]:
     return [layer.weights[index] for layer, index, _ in _split(model, version)[0]]
 
 
+def pair_groups(
+    model: Layer, groups: dict[str, list[Array]], by_name: bool
+) -> list[tuple[Layer, list[Array]]]:
+    """Each layer of the model with its group of arrays.
+
+    Unless `by_name`, the groups go to the layers that have weights in order, as `load_weights` has it.
+    """
+    filled = [name for name, arrays in groups.items() if arrays]
+    if by_name:
+        names = {layer.name for layer in model.children}
+        for name in filled:
+            if name not in names:
+                raise CannotRepair(f"The file holds weights for {name!r}, which is not one of its layers.")
+        return [(layer, groups.get(layer.name, [])) for layer in model.children]
+    owners = _owners(model, filled)
+    ordered = [layer.name for layer in owners]
+    if ordered != filled and sorted(ordered) == sorted(filled):
+        raise CannotRepair(
+            "The architecture and the weights list the same layers in different orders, "
+            "so their names and their positions disagree."
+        )
+    return [(layer, groups[name]) for layer, name in zip(owners, filled)]
+
+
+def _owners(model: Layer, filled: list[str]) -> list[Layer]:
+    """The layers that have weights. For a class that is not known, the count or else its name tells."""
+    certain = {child for child in model.children if any(map(expected_weights, child.walk()))}
+    possible = {child for child in model.children if None in map(expected_weights, child.walk())}
+    named = {child for child in possible if child.name in filled}
+    for chosen in (certain | named, certain, certain | possible):
+        if len(chosen) == len(filled):
+            return [child for child in model.children if child in chosen]
+    raise CannotRepair(
+        f"The file holds weights for {len(filled)} layers, and the architecture has {len(certain)} "
+        "that are known to need them."
+    )
+
+
 def distribute_weights(owner: Layer, arrays: list[Array], version: Version) -> None:
     """Shares out an HDF5 group, which lists the trainable weights of everything in `owner` and then the rest.
 

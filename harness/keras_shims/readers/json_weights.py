@@ -1,0 +1,101 @@
+"""An architecture in JSON, with its weights in a file of their own."""
+
+from __future__ import annotations
+
+import zipfile
+from contextlib import ExitStack
+from typing import Any
+
+import h5py
+
+from ..errors import CannotRepair
+from ..form import Saved, Version
+from ..nesting import is_object, objects_in
+from .architecture import read_architecture
+from .archive import read_weight_store
+from .hdf5 import read_backend, read_layer_groups, read_old_architecture, read_version
+from .storage import member, parse_json, parse_version
+from .training import read_training
+from .zip_member import open_member
+
+FORMAT = "json-weights"
+
+_STORE = "model.weights.h5"
+_FROM_TO_JSON = "Pass the file that the model's `to_json` wrote."
+_KERAS_1_KEYS = {"input_dtype", "W_regularizer", "border_mode", "dim_ordering"}
+# The first release that wrote each key, newest first.
+_KERAS_3_KEYS = (("input_axes", Version(3, 15)), ("quantization_config", Version(3, 13)))
+
+
+def read_json_weights(path: str, architecture: str, resources: ExitStack, training: bool) -> Saved:
+    entry = _read_entry(architecture)
+    file = _open_weights(path, resources)
+    root = member(file, "model_weights") if "model_weights" in file else file
+    is_store = not any(key in root.attrs for key in ("layer_names", "layer_names0", "nb_layers"))
+    weights_version = read_version(root) or read_version(file)
+    saved = _read_model(entry, weights_version)
+    saved.backend = read_backend(root) or read_backend(file) or entry.get("backend")
+    if is_store:
+        state = read_weight_store(saved, file)
+    else:
+        # As Keras has it, weights that name no release are laid out as Keras 1 had them.
+        read_layer_groups(saved, root, weights_version or min(saved.version, Version(1, 2, 2)))
+        state = []
+    if training and entry.get("compile_config"):
+        read_training(saved, entry["compile_config"], state)
+    elif training and ("optimizer_weights" in file or any(array.shape for array in state)):
+        saved.lost.append("the optimizer's state, because the architecture names no optimizer")
+    return saved
+
+
+def _read_entry(architecture: str) -> dict[str, Any]:
+    try:
+        with open(architecture, encoding="utf-8-sig") as file:
+            entry = parse_json(file.read())
+        if isinstance(entry, str):
+            entry = parse_json(entry)  # `json.dump(model.to_json(), file)` encodes it twice
+    except FileNotFoundError:
+        raise CannotRepair(f"{architecture} does not exist.", "Check the path.") from None
+    except (OSError, ValueError) as error:
+        raise CannotRepair(f"{architecture} is not a JSON file ({error}).", _FROM_TO_JSON) from error
+    if isinstance(entry, dict) and "class_name" in entry and isinstance(entry.get("config"), (dict, list)):
+        return entry
+    if isinstance(entry, dict) and entry.get("name") in ("Sequential", "Graph"):
+        raise CannotRepair(f"{architecture} is from before Keras 1.0, whose architectures are not read.")
+    raise CannotRepair(f"{architecture} is not the architecture of a Keras model.", _FROM_TO_JSON)
+
+
+def _open_weights(path: str, resources: ExitStack) -> Any:
+    with open(path, "rb") as file:
+        is_archive = file.read(2) == b"PK"
+    if not is_archive:
+        return resources.enter_context(h5py.File(path, "r"))
+    archive = resources.enter_context(zipfile.ZipFile(path))
+    return resources.enter_context(h5py.File(open_member(path, archive, _STORE, resources), "r"))
+
+
+def _read_model(entry: dict[str, Any], weights_version: Version | None) -> Saved:
+    if "keras_version" in entry:
+        return read_old_architecture(entry, FORMAT, parse_version(entry["keras_version"]))
+    version = _earliest_writer(entry)
+    if weights_version is not None and weights_version.major == version.major:
+        version = max(version, weights_version)
+    saved = read_old_architecture(entry, FORMAT, version)
+    if saved.obstacles and version[:2] == (3, 0):
+        # Keras 3.3 numbered the calls of nested models anew, and changed nothing else in a config.
+        return read_architecture(entry, FORMAT, Version(3, 3))
+    return saved
+
+
+def _earliest_writer(entry: dict[str, Any]) -> Version:
+    """The first release that spelt a config in this way. Keras 3 and early Keras 1 do not sign theirs."""
+    objects = list(objects_in(entry))
+    keys = {key for item in objects for key in item["config"]}
+    kinds = {item["class_name"] for item in objects}
+    if keys & _KERAS_1_KEYS and "module" not in entry:
+        return Version(1, 1) if "gamma_regularizer" in keys else Version(1, 0)
+    policies = kinds & {"DTypePolicy", "FloatDTypePolicy"}
+    if not ("batch_shape" in keys or policies or "__keras_tensor__" in kinds):
+        return Version(2, 13) if is_object(entry) and "module" in entry else Version(2, 0)
+    oldest = Version(3, 4) if policies else Version(3, 0)
+    return next((version for key, version in _KERAS_3_KEYS if key in keys), oldest)
