@@ -15,7 +15,7 @@ from ..form import Saved
 from .archive import read_archive
 from .hdf5 import read_hdf5
 from .json_weights import read_json_weights
-from .saved_model import read_saved_model
+from .saved_model import is_saved_model_file, read_saved_model
 
 MISLEADING_SUFFIX = "misleading-suffix"
 
@@ -62,7 +62,7 @@ def open_saved(path: str, training: bool = True, architecture: str | None = None
 def _choose_reader(path: str) -> Callable[[str, ExitStack, bool], Saved]:
     if not os.path.exists(path):
         raise CannotRepair(f"{path} does not exist.", "Check the path.")
-    if os.path.isdir(path):
+    if os.path.isdir(path) or is_saved_model_file(path):
         return read_saved_model
     with open(path, "rb") as file:
         start = file.read(64)
