@@ -80,7 +80,9 @@ def _why_no_layers(root: Node) -> str:
     kind = root.metadata["class_name"]
     layers = [node.metadata for node in root.walk() if node is not root and "class_name" in node.metadata]
     mute = next((layer for layer in layers if "config" not in layer), None)
-    is_declared = root.metadata.get("is_graph_network") or kind == "Sequential"
+    is_declared = kind == "Sequential" or any(
+        node.metadata.get("class_name") == "InputLayer" for node in root.children.values()
+    )
     if is_declared and mute and "config" not in root.metadata:
         # Up to TensorFlow 2.1, one layer without a config leaves the whole model without.
         return f"The layer {mute.get('name')!r} is a {mute['class_name']} that saved no config."
