@@ -66,8 +66,7 @@ def test_an_argument_that_the_target_accepts_is_kept():
         (saved_with(Layer("LSTM", "l", {"time_major": True})), "time_major=True"),
         (saved_with(Layer("BatchNormalization", "b", {"axis": [1, 2]})), "several axes"),
         (saved_with(Layer("LSTM", "l", {"activation": "hard_sigmoid"})), "hard_sigmoid"),
-        (saved_with(Layer("Conv2D", "c"), backend="theano"), "flipped"),
-        (saved_with(Layer("Conv2D", "c"), backend=None), "records no backend"),
+        (saved_with(Layer("Conv2D", "c", {"kernel_size": 3}), backend=None), "records no backend"),
         (
             saved_with(Layer("UpSampling2D", "u", {"interpolation": "bilinear"}), version=Version(2, 2)),
             "align",

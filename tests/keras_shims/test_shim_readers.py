@@ -186,7 +186,6 @@ def test_other_files_are_refused(tmp_path, content, message):
 def test_missing_partial_and_ancient_files_are_refused(model_files, tmp_path):
     assert_unreadable(tmp_path / "absent.h5", "does not exist")
     assert_unreadable(tmp_path, "SavedModel")
-    assert_unreadable(model_files.h5(model_files.sequential(), {}, "1.2.2"), "Keras 1")
     path = Path(model_files.h5(model_files.sequential(), {}))
     path.write_bytes(path.read_bytes()[:1000])
     assert_unreadable(path, "cannot be read")

@@ -18,6 +18,7 @@ from .json_weights import read_json_weights
 from .saved_model import is_saved_model_file, read_saved_model
 
 MISLEADING_SUFFIX = "misleading-suffix"
+NO_BACKEND = "no-backend"
 
 _FETCH_AGAIN = "Fetch or save the file again."
 _STOCK_SUFFIXES = {"h5": (".h5", ".hdf5"), "keras": (".keras",)}
@@ -56,6 +57,8 @@ def open_saved(path: str, training: bool = True, architecture: str | None = None
             ) from error
         if not path.endswith(_STOCK_SUFFIXES.get(saved.format, "")):
             saved.quirks.add(MISLEADING_SUFFIX)
+        if saved.backend is None:
+            saved.quirks.add(NO_BACKEND)
         yield saved
 
 

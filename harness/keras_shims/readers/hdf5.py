@@ -12,9 +12,14 @@ import h5py
 from ..errors import CannotRepair
 from ..form import Array, Saved, Version
 from .architecture import read_architecture
+from .keras1_configs import translate_layers
+from .keras1_graphs import respell_graphs
+from .keras1_weights import convert_weights
 from .storage import as_text, lazy_array, member, parse_json, parse_version
 from .training import read_training
 from .weight_order import distribute_weights, pair_groups
+
+_NAMED_MODELS = (2, 2, 3)  # the first release in which a Sequential records its name
 
 
 def read_hdf5(path: str, resources: ExitStack, training: bool) -> Saved:
@@ -33,15 +38,17 @@ def read_hdf5(path: str, resources: ExitStack, training: bool) -> Saved:
     if training and "training_config" in file.attrs:
         state = _listed_arrays(member(file, "optimizer_weights")) if "optimizer_weights" in file else []
         read_training(saved, parse_json(file.attrs["training_config"]), state)
+    if version.major < 2:
+        convert_weights(saved)
     return saved
 
 
 def read_old_architecture(entry: dict[str, Any], format: str, version: Version) -> Saved:
+    """As `read_architecture`, for a format that goes back to Keras 1."""
+    saved = read_architecture(respell_graphs(entry) if version < _NAMED_MODELS else entry, format, version)
     if version.major < 2:
-        raise CannotRepair(
-            f"This file was saved by Keras {version}, and files from Keras 1 cannot be repaired."
-        )
-    return read_architecture(entry, format, version)
+        translate_layers(saved)
+    return saved
 
 
 def read_version(group: Any) -> Version | None:
@@ -59,7 +66,7 @@ def read_layer_groups(saved: Saved, root: Any, version: Version) -> None:
             "The file holds weights for 'the model itself', which is not one of its layers."
         )
     # A name is proof only where the file that holds the group gave the layer its name too.
-    by_name = saved.format == "h5" and version >= (2, 2, 3)
+    by_name = saved.format == "h5" and version >= _NAMED_MODELS
     groups = _read_groups(root)
     try:
         pairs = pair_groups(saved.model, groups, by_name)

@@ -14,6 +14,7 @@ from ..nesting import is_object, objects_in
 from .architecture import read_architecture
 from .archive import read_weight_store
 from .hdf5 import read_backend, read_layer_groups, read_old_architecture, read_version
+from .keras1_weights import convert_weights
 from .storage import member, parse_json, parse_version
 from .training import read_training
 from .zip_member import open_member
@@ -35,11 +36,19 @@ def read_json_weights(path: str, architecture: str, resources: ExitStack, traini
     weights_version = read_version(root) or read_version(file)
     saved = _read_model(entry, weights_version)
     saved.backend = read_backend(root) or read_backend(file) or entry.get("backend")
+    if saved.version.major < 2 and (is_store or (weights_version or saved.version).major >= 2):
+        raise CannotRepair(
+            "The architecture is from Keras 1 and the weights are from a later release.",
+            "Pass the architecture that was saved with these weights.",
+        )
     if is_store:
         state = read_weight_store(saved, file)
     else:
         # As Keras has it, weights that name no release are laid out as Keras 1 had them.
-        read_layer_groups(saved, root, weights_version or min(saved.version, Version(1, 2, 2)))
+        layout = weights_version or min(saved.version, Version(1, 2, 2))
+        read_layer_groups(saved, root, layout)
+        if layout.major < 2:
+            convert_weights(saved)
         state = []
     if training and entry.get("compile_config"):
         read_training(saved, entry["compile_config"], state)

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..form import Array, Family, Optimizer, Saved, Training
 from ..slots import KNOWN_OPTIMIZERS, sort_state
-from .weight_order import trained_weights
+from .weight_order import optimizer_order
 
 
 def read_training(saved: Saved, settings: dict[str, Any], arrays: list[Array]) -> None:
@@ -47,12 +47,11 @@ def _kind(name: str, family: Family) -> str:
 
 
 def _share_out_state(saved: Saved, optimizer: Optimizer, arrays: list[Array]) -> bool:
-    if saved.version < (2, 1):
-        # Some of these releases sort the weights by name first, and the slots' names do not show it.
-        return False
     # An optimizer that has not taken a step has counters and no slots.
     has_slots = any(array.shape for array in arrays)
-    weights = trained_weights(saved.model, saved.version) if has_slots else []
+    weights = optimizer_order(saved.model, saved.version, arrays) if has_slots else []
+    if weights is None:
+        return False
     shapes = [weight.value.shape for weight in weights]
     state = sort_state(arrays, shapes, optimizer.kind, optimizer.config, optimizer.family)
     if state is None:

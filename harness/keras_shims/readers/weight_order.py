@@ -7,6 +7,7 @@ from typing import Tuple
 from ..errors import CannotRepair
 from ..form import Array, Layer, Version, Weight
 from ..layer_kinds import expected_weights
+from .keras1_weights import GATES
 
 # One weight of a layer: the layer, its position there, and whether it is learned.
 Place = Tuple[Layer, int, bool]
@@ -23,6 +24,27 @@ def give_weights(layer: Layer, arrays: list[Array]) -> None:
 def trained_weights(model: Layer, version: Version) -> list[Weight]:
     """The weights that the saver's optimizer updated, in its order."""
     return [layer.weights[index] for layer, index, _ in _split(model, version)[0]]
+
+
+def optimizer_order(model: Layer, version: Version, state: list[Array]) -> list[Weight] | None:
+    """The weights in the order of the optimizer's slots, or None if that cannot be known.
+
+    Keras 1 sorted them by name. That ended between 2.0.0 and 2.0.8, where the slots' shapes must decide.
+    """
+    listed = trained_weights(model, version)
+    if version >= (2, 0, 8):
+        return listed
+    by_name = sorted(listed, key=lambda weight: weight.value.name)
+    # On Theano, early releases and weights without a name went by a serial number, which is not saved.
+    names = [weight.value.name for weight in listed]
+    is_on_tensorflow = all(name.endswith(":0") for name in names)
+    if not is_on_tensorflow and (version < (1, 2) or any(name.startswith("param_") for name in names)):
+        return None
+    if version.major < 2 or by_name == listed:
+        return by_name
+    shapes = [array.shape for array in state if array.shape][: len(listed)]
+    fitting = [order for order in (listed, by_name) if [weight.value.shape for weight in order] == shapes]
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def pair_groups(
@@ -72,7 +94,9 @@ def distribute_weights(owner: Layer, arrays: list[Array], version: Version) -> N
     if not owner.children:
         give_weights(owner, arrays)
         return
-    by_order, by_name = _match_by_order(owner, arrays, version), _match_by_name(owner, arrays)
+    by_order, by_name = _match_by_order(owner, arrays, version), _match_by_name(owner, arrays, version)
+    if version < (1, 2) and by_name is not None and any(layer.frozen for layer in owner.walk()):
+        by_order = None  # in some of these releases a frozen layer's weights kept their place
     shares = by_name if by_order is None else by_order
     if shares is None or (by_name is not None and by_name != shares):
         raise CannotRepair(
@@ -92,47 +116,59 @@ def _match_by_order(owner: Layer, arrays: list[Array], version: Version) -> dict
     return shares
 
 
-def _match_by_name(owner: Layer, arrays: list[Array]) -> dict[Layer, list[Array]] | None:
+def _match_by_name(owner: Layer, arrays: list[Array], version: Version) -> dict[Layer, list[Array]] | None:
     leaves = [layer for layer in owner.walk() if not layer.children and expected_weights(layer) != []]
     named = {layer.name: layer for layer in leaves}
     shares: dict[Layer, list[Array]] = {}
     for array in arrays:
         scopes = [scope for scope in array.name.split("/")[:-1] if scope in named]
+        if version.major < 2:
+            scopes = sorted((name for name in named if array.name.startswith(f"{name}_")), key=len)
         if not scopes:
             return None
         shares.setdefault(named[scopes[-1]], []).append(array)
     for layer in leaves:
-        expected = expected_weights(layer)
+        expected = _stored_weights(layer, version)
         if expected is not None and len(expected) != len(shares.get(layer, [])):
             return None
     return shares if len(named) == len(leaves) else None
 
 
-def _own_places(layer: Layer) -> list[Place]:
-    learned = [weight.learned for weight in layer.weights] or expected_weights(layer) or []
+def _stored_weights(layer: Layer, version: Version) -> list[bool] | None:
+    """As `expected_weights`, but Keras 1 has three arrays for each gate, and its own name for `use_bias`."""
+    expected = expected_weights(layer)
+    if version.major < 2 and layer.kind in GATES and layer.config.get("consume_less") != "gpu":
+        return [True] * 3 * len(GATES[layer.kind])
+    if expected and layer.kind in ("Highway", "MaxoutDense") and layer.config.get("bias") is False:
+        return expected[: len(expected) // 2]
+    return expected
+
+
+def _own_places(layer: Layer, version: Version) -> list[Place]:
+    learned = [weight.learned for weight in layer.weights] or _stored_weights(layer, version) or []
     return [(layer, index, flag) for index, flag in enumerate(learned)]
 
 
 def _split(layer: Layer, version: Version) -> tuple[list[Place], list[Place]]:
     """The saver's `trainable_weights` and `non_trainable_weights`."""
-    return _split_keras3(layer) if version.major >= 3 else _split_keras2(layer)
+    return _split_keras3(layer, version) if version.major >= 3 else _split_keras2(layer, version)
 
 
-def _split_keras2(layer: Layer) -> tuple[list[Place], list[Place]]:
-    own = _own_places(layer)
+def _split_keras2(layer: Layer, version: Version) -> tuple[list[Place], list[Place]]:
+    own = _own_places(layer, version)
     trainable, others = [place for place in own if place[2]], [place for place in own if not place[2]]
     for child in layer.children:
-        child_trainable, child_others = _split_keras2(child)
+        child_trainable, child_others = _split_keras2(child, version)
         trainable += child_trainable
         others += child_others
     return ([], trainable + others) if layer.frozen else (trainable, others)
 
 
-def _split_keras3(owner: Layer) -> tuple[list[Place], list[Place]]:
+def _split_keras3(owner: Layer, version: Version) -> tuple[list[Place], list[Place]]:
     """Keras 3 asks each variable, so a frozen model in between makes no difference."""
     trainable: list[Place] = []
     others: list[Place] = []
     for layer in owner.walk():
-        for place in _own_places(layer):
+        for place in _own_places(layer, version):
             (trainable if place[2] and not layer.frozen and not owner.frozen else others).append(place)
     return trainable, others
