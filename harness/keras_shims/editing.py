@@ -8,6 +8,7 @@ from typing import Any, Callable
 from .errors import CannotRepair
 from .form import Call, Graph, Layer, Ref
 from .nesting import flatten, refs_in, replace_refs
+from .ordering import ends, steps
 
 
 def new_layer(kind: str, like: Layer, suffix: str, **config: Any) -> Layer:
@@ -19,6 +20,15 @@ def new_layer(kind: str, like: Layer, suffix: str, **config: Any) -> Layer:
 
 def rename(layer: Layer, name: str) -> None:
     layer.name = layer.config["name"] = name
+
+
+def rename_everywhere(model: Layer, layer: Layer, wanted: str) -> None:
+    """Renames a layer that is in use, adding a number if the name is taken."""
+    graph = None if layer is model else parent_of(model, layer).graph
+    old, new = layer.name, _free_name(graph, wanted) if graph else wanted
+    rename(layer, new)
+    if graph is not None:
+        redirect(graph, lambda ref: dataclasses.replace(ref, layer=new) if ref.layer == old else ref)
 
 
 def parent_of(model: Layer, layer: Layer) -> Layer:
@@ -106,6 +116,33 @@ def replace_with_graph(model: Layer, old: Layer, wire: Callable[[Wiring, Call], 
         return replace_refs(outputs[ref.output], succeed)
 
     redirect(graph, succeed)
+
+
+def inline(model: Layer, nested: Layer) -> list[Layer]:
+    """Puts a nested model's layers in its place, and returns them."""
+    assert nested.graph is not None
+    inputs, outputs = ends(nested.graph)
+    program = list(steps(nested.graph))
+    layers = list(dict.fromkeys(step.layer for step in program))
+    for layer in layers:
+        layer.calls = []
+        for inner in layer.walk() if nested.frozen else ():
+            inner.config["trainable"] = False
+
+    def wire(wiring: Wiring, call: Call) -> Any:
+        given = dict(zip(inputs, refs_in(call.args[:1])))
+        made: dict[tuple[str, int], Ref] = {}
+
+        def outer(ref: Ref) -> Ref:
+            return given.get(ref) or dataclasses.replace(made[ref.layer, ref.call], output=ref.output)
+
+        for layer, result, inner_call in program:
+            args, kwargs = replace_refs([inner_call.args, inner_call.kwargs], outer)
+            made[result.layer, result.call] = wiring.call(layer, *args, **kwargs)
+        return [outer(ref) for ref in outputs]
+
+    replace_with_graph(model, nested, wire)
+    return layers
 
 
 def redirect(graph: Graph, convert: Callable[[Ref], Any]) -> None:

@@ -125,6 +125,7 @@ class Optimizer:
 class Training:
     optimizer: Optimizer
     settings: dict[str, Any]  # the other arguments of `compile`
+    outputs: list[str] = field(default_factory=list)  # the names by which they know the outputs
 
 
 @dataclass
@@ -149,6 +150,8 @@ class Target:
     version: Version
     accepts: Callable[[str, str], bool]  # whether a built-in class's constructor names an argument
     custom: frozenset[str] = frozenset()  # the names of the objects that the caller supplies
+    makes_masks: frozenset[str] = frozenset()  # those of them that compute a mask of their own
+    has_gpu: Callable[[], bool] = lambda: False
 
 
 # By name. Each edits the file's form for the target, and returns whether it found its fault.

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import os
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from .build import Running, build_model, load_stock
-from .passes import apply_passes
+from .build import Running, StockFailure, build_model, load_stock
+from .errors import CannotRepair
+from .passes import TRAINING_ONLY, find_faults, prepare_rebuild
 from .readers import open_saved
+
+# No pass knows of a fault, and yet Keras rejects the file. Rebuilding does without its loader.
+STOCK_FAILS = "stock-loader-fails"
 
 
 @dataclass
@@ -34,13 +39,24 @@ def repair(
     `architecture` is the JSON for a file of weights, `assume_backend` the backend of a file that records
     none, and `keras` the module to load into, such as `tf_keras`.
     """
-    running = Running(keras, custom_objects)
-    with open_saved(os.fspath(path), compile, os.fspath(architecture) if architecture else None) as saved:
+    running, saved_at = Running(keras, custom_objects), os.fspath(path)
+    with open_saved(saved_at, compile, os.fspath(architecture) if architecture else None) as saved:
         saved.backend = saved.backend or assume_backend
-        passes = apply_passes(saved, running.target())
-        if passes:
+        target = running.target()
+        faults = find_faults(saved, target)
+        if not faults:
+            with suppress(StockFailure):
+                return Repair(load_stock(saved_at, running, compile, safe_mode), [], [])
+            faults = [STOCK_FAILS]
+        try:
+            passes = faults + prepare_rebuild(saved, target)
             return Repair(build_model(saved, running), passes, saved.lost)
-    return Repair(load_stock(os.fspath(path), running, compile, safe_mode), [], [])
+        except CannotRepair as refusal:
+            if set(faults) <= {*TRAINING_ONLY, STOCK_FAILS}:
+                with suppress(StockFailure):
+                    model = load_stock(saved_at, running, False, safe_mode)
+                    return Repair(model, [], [f"its training settings ({refusal.cause.rstrip('.')})"])
+            raise
 
 
 def load_model(
@@ -55,17 +71,3 @@ def load_model(
     if result.lost:
         warnings.warn(f"{os.fspath(path)} was loaded without {'; '.join(result.lost)}.", stacklevel=2)
     return result.model
-
-
-def save_repaired(
-    model: Any,
-    stem: str | os.PathLike[str],
-    custom_objects: dict[str, Any] | None = None,
-    *,
-    keras: Any = None,
-) -> str:
-    """Saves a model for the stock loader of the running Keras, and returns the path."""
-    # Keras 3 does not restore an optimizer from `.h5`, and Keras 2.15 restores one from either format.
-    path = f"{os.fspath(stem)}.keras"
-    model.save(path)
-    return path

@@ -11,7 +11,11 @@ from .running import Running
 from .training import restore_training
 from .weights import assign_weights
 
-__all__ = ["Running", "build_model", "load_stock"]
+__all__ = ["Running", "StockFailure", "build_model", "load_stock"]
+
+
+class StockFailure(Exception):
+    """Keras's own loader raised."""
 
 
 def build_model(saved: Saved, running: Running) -> Any:
@@ -34,6 +38,4 @@ def load_stock(path: str, running: Running, compile: bool, safe_mode: bool) -> A
         with running.scope():
             return running.keras.models.load_model(path, running.custom, compile=compile, safe_mode=safe_mode)
     except Exception as error:
-        raise CannotRepair(
-            f"{running} cannot load the file, and no repair applies ({summarise(error)})."
-        ) from error
+        raise StockFailure(summarise(error)) from error

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import copy
-from collections import deque
 from typing import Any
 
 from ..errors import CannotRepair, summarise
 from ..form import Call, Graph, Layer, Ref
 from ..layer_kinds import ACTIVATION_ARGUMENTS
-from ..nesting import flatten, refs_in, replace, replace_refs
+from ..nesting import flatten, replace, replace_refs
+from ..ordering import steps
 from .ops import find_op
 from .running import Running
 
@@ -83,23 +83,10 @@ def _make_input(layer: Layer, keras: Any) -> Any:
 
 
 def _connect(graph: Graph, made: dict[str, Any], keras: Any) -> dict[Ref, Any]:
-    """Makes every call once its inputs exist. A shared layer's later calls may wait for later layers."""
     tensors = {Ref(layer.name): made[layer.name] for layer in graph.layers if layer.kind == "InputLayer"}
-    waiting = deque(
-        (layer.name, index, call) for layer in graph.layers for index, call in enumerate(layer.calls)
-    )
-    postponed = 0
-    while waiting:
-        name, index, call = waiting.popleft()
-        if all(ref in tensors for ref in refs_in([call.args, call.kwargs])):
-            outputs = flatten(_invoke(made[name], call, tensors, keras))
-            tensors.update({Ref(name, index, position): output for position, output in enumerate(outputs)})
-            postponed = 0
-        elif postponed > len(waiting):
-            raise CannotRepair(f"The layer {name!r} needs a tensor that the model never makes.")
-        else:
-            waiting.append((name, index, call))
-            postponed += 1
+    for layer, result, call in steps(graph):
+        outputs = flatten(_invoke(made[layer.name], call, tensors, keras))
+        tensors.update({Ref(result.layer, result.call, index): out for index, out in enumerate(outputs)})
     return tensors
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib
+import importlib.util
 import inspect
 import os
 from typing import Any
@@ -31,11 +31,29 @@ class Running:
         return self.keras.utils.custom_object_scope(self.custom)
 
     def target(self) -> Target:
-        return Target(self.version, self._accepts, frozenset(self.custom))
+        custom = self.custom
+        masking = frozenset(name for name, value in custom.items() if self._makes_masks(value))
+        return Target(self.version, self._accepts, frozenset(custom), masking, _has_gpu)
 
     def _accepts(self, kind: str, argument: str) -> bool:
-        cls = getattr(self.keras.layers, kind, None) or getattr(self.keras.initializers, kind, None)
+        """A kind may name its module, as in `losses.Huber`."""
+        module, _, name = kind.rpartition(".")
+        modules = [module] if module else ["layers", "initializers"]
+        classes = [getattr(getattr(self.keras, module), name, None) for module in modules]
+        cls = next(filter(None, classes), None)
         return cls is not None and argument in inspect.signature(cls.__init__).parameters
+
+    def _makes_masks(self, value: Any) -> bool:
+        base = self.keras.layers.Layer
+        return (
+            inspect.isclass(value) and issubclass(value, base) and value.compute_mask is not base.compute_mask
+        )
+
+
+def _has_gpu() -> bool:
+    if importlib.util.find_spec("tensorflow") is None:
+        return False
+    return bool(importlib.import_module("tensorflow").config.get_visible_devices("GPU"))
 
 
 def _import_keras() -> Any:

@@ -5,22 +5,28 @@ A pass returns whether it found its fault in the file.
 
 from __future__ import annotations
 
+from ..editing import output_names
 from ..form import Passes, Saved, Target
 from ..readers import MISLEADING_SUFFIX
 from ..readers.archive import CHECKPOINT_PATHS, WINDOWS_PATHS
 from . import (
+    activations,
     arguments,
     backends,
     compile_settings,
+    empty_rows,
     hard_sigmoid,
     keras1_layers,
     layers,
+    layouts,
+    masks,
     ops,
     optimizer,
     preprocessing,
     refusals,
     removed_layers,
     stock_faults,
+    training_flags,
 )
 
 # The faults for which the stock loader cannot be trusted with a file.
@@ -29,6 +35,7 @@ DECIDING: Passes = {
     WINDOWS_PATHS: stock_faults.has_quirk(WINDOWS_PATHS),
     CHECKPOINT_PATHS: stock_faults.has_old_archive_layout,
     "keras2-graph": stock_faults.crosses_generations,
+    "keras3-graph": stock_faults.goes_back_a_generation,
     "savedmodel": stock_faults.misreads_saved_model,
     "separate-weights": stock_faults.has_separate_weights,
     **backends.PASSES,
@@ -38,23 +45,38 @@ DECIDING: Passes = {
     **preprocessing.PASSES,
     "h5-axis": stock_faults.would_drop_axis,
     "h5-normalization": stock_faults.would_ignore_statistics,
-    "h5-training-state": stock_faults.would_drop_training_state,
+    "masks": masks.keep_masks,
+    "empty-rows": empty_rows.keep_uniform_rows,
+    "forced-training": training_flags.keep_forced_training,
+    "time-major": layouts.move_batch_first,
+    "channels-first": layouts.move_channels_last,
+    "causal-attention": arguments.move_causal_flag,
     "old-defaults": arguments.restore_old_defaults,
     "stale-arguments": arguments.drop_stale_arguments,
     "initializer-names": arguments.rename_initializers,
     "rescaling-channels": layers.broadcast_rescaling,
+}
+
+# The same, for faults that leave predictions alone. A model that cannot be rebuilt is still worth loading.
+TRAINING_ONLY: Passes = {
+    "training-state": stock_faults.would_drop_training_state,
     "standalone-optimizer": optimizer.translate_standalone,
+    "forced-inference": training_flags.release_forced_inference,
+    "output-masks": masks.report_output_masks,
 }
 
 # What a model needs besides, once it is to be rebuilt.
 FOLLOWING: Passes = {
+    "activation-layers": activations.separate_layers,
+    "slash-names": layers.replace_slashes,
+    "call-arguments": layers.drop_keras3_call_arguments,
     "renamed-arguments": arguments.rename_arguments,
     "single-axis": arguments.unwrap_axes,
     "dtype-policy": arguments.name_dtype_policies,
     "rnn-initial-state": layers.name_initial_states,
     "frozen-parents": layers.freeze_children,
     "activity-penalty": layers.report_activity_penalties,
-    "hard-sigmoid": hard_sigmoid.keep_old_slope,
+    "hard-sigmoid": hard_sigmoid.keep_slope,
     "optimizer-decay": optimizer.schedule_decay,
     "optimizer-arguments": optimizer.drop_stale_arguments,
     "compile-settings": compile_settings.rebuild_settings,
@@ -63,10 +85,19 @@ FOLLOWING: Passes = {
 
 def apply_passes(saved: Saved, target: Target) -> list[str]:
     """Edits `saved` and returns the names of the passes that applied. With none, Keras can load the file."""
-    refusals.check_loadable(saved, target)
-    applied = _run(DECIDING, saved, target)
-    if not applied:
-        return []
+    applied = find_faults(saved, target)
+    return applied and applied + prepare_rebuild(saved, target)
+
+
+def find_faults(saved: Saved, target: Target) -> list[str]:
+    refusals.check_target(target)
+    if saved.training is not None:
+        saved.training.outputs = output_names(saved.model)
+    return _run({**DECIDING, **TRAINING_ONLY}, saved, target)
+
+
+def prepare_rebuild(saved: Saved, target: Target) -> list[str]:
+    applied = _run({"activation-functions": activations.name_functions}, saved, target)
     refusals.check_rebuildable(saved, target)
     return applied + _run(FOLLOWING, saved, target)
 

@@ -29,6 +29,8 @@ _INITIALIZERS = (
 )
 _DEPTHWISE = SEPARABLE | {"DepthwiseConv1D", "DepthwiseConv2D"}
 _RNNS = RECURRENT | {"RNN"}
+_ATTENTION = {"MultiHeadAttention", "GroupedQueryAttention"}
+_QUANTIZABLE = {"Dense", "EinsumDense", "Embedding", "ReversibleEmbedding"}
 
 _REMOVED_IN_KERAS_3 = (
     Stale(CONVOLUTIONS | SEPARABLE, ("groups",), (1,)),
@@ -40,7 +42,6 @@ _REMOVED_IN_KERAS_3 = (
     Stale(_RNNS, ("input_dim", "input_length"), None),
     Stale({"Embedding"}, ("input_length", "sparse"), None),
     Stale({"MultiHeadAttention"}, ("query_shape", "key_shape", "value_shape"), None),
-    Stale({"Attention", "AdditiveAttention"}, ("causal",), (False,)),
     Stale({"BatchNormalization"}, ("virtual_batch_size", "adjustment"), (None,)),
     Stale({"BatchNormalization"}, ("fused",), None),
     Stale(SPATIAL_DROPOUTS, ("noise_shape",), (None,)),
@@ -49,14 +50,20 @@ _REMOVED_IN_KERAS_3 = (
     Stale(_INITIALIZERS - {"Identity"}, ("dtype",), None),
 )
 
-_ADDED_IN_KERAS_3 = (
+_ADDED = (
     Stale(CONVOLUTIONS, ("output_padding",), (None,)),
-    Stale({"Dense", "EinsumDense", "Embedding"}, ("lora_alpha", "quantization_config"), (None,)),
+    Stale({"ZeroPadding1D"}, ("data_format",), ("channels_last",)),
+    Stale({"LayerNormalization"}, ("rms_scaling",), (False,)),
+    Stale({"Softmax"}, ("robust_masking",), (False,)),
+    # A seed only picks which units are dropped in training.
+    Stale(_RNNS | _ATTENTION | {"Attention", "AdditiveAttention"}, ("seed",), None),
+    Stale(_RNNS, ("use_cudnn",), None),
+    Stale(PORTABLE, ("autocast",), (True,)),
+    Stale(CONVOLUTIONS | _QUANTIZABLE, ("lora_rank", "lora_alpha", "quantization_config"), (None,)),
     Stale({"BatchNormalization"}, ("renorm", "renorm_clipping"), (False, None)),
     Stale({"BatchNormalization"}, ("renorm_momentum",), None),
     Stale({"InputLayer"}, ("optional", "ragged"), (False, None)),
-    Stale({"MultiHeadAttention"}, ("sliding_window", "use_gate", "seed"), (False, None)),
-    Stale({"Resizing"}, ("antialias",), (False,)),
+    Stale(_ATTENTION, ("sliding_window", "use_gate", "softmax_robust_masking"), (False, None)),
     Stale(_SCALED_INITIALIZERS, ("input_axes", "output_axes"), (None,)),
 )
 
@@ -71,13 +78,19 @@ def restore_old_defaults(saved: Saved, target: Target) -> bool:
     configs = [config for kind, config in _configs(saved) if kind in GRUS and "reset_after" not in config]
     for config in configs:
         config["reset_after"] = False
-    return bool(configs)
+    # Keras 2.0 saves "implementation": 0, which was later retired. None of them changes the result.
+    retired = [
+        config for kind, config in _configs(saved) if kind in _RNNS and config.get("implementation") == 0
+    ]
+    for config in retired:
+        del config["implementation"]
+    return bool(configs or retired)
 
 
 def drop_stale_arguments(saved: Saved, target: Target) -> bool:
-    if target.version.major < 3:
-        return False
-    rules = _ADDED_IN_KERAS_3 + (_REMOVED_IN_KERAS_3 if saved.version.major < 3 else ())
+    # Keras 2 takes many arguments that its constructors do not name.
+    rules: tuple[Stale, ...] = _ADDED if target.version.major >= 3 or saved.version > target.version else ()
+    rules += _REMOVED_IN_KERAS_3 if crosses_generations(saved, target) else ()
     stale = [
         (kind, config, argument, rule.inert)
         for kind, config in _configs(saved)
@@ -99,16 +112,28 @@ def drop_stale_arguments(saved: Saved, target: Target) -> bool:
 def rename_arguments(saved: Saved, target: Target) -> bool:
     changed = False
     for kind, config in _configs(saved):
-        if kind in _RENAMED_IN_KERAS_3 and crosses_generations(saved, target):
-            old, new = _RENAMED_IN_KERAS_3[kind]
+        old, new = _RENAMED_IN_KERAS_3.get(kind, ("", ""))[:: 1 if target.version.major >= 3 else -1]
+        if old in config:
             config[new] = config.pop(old)
             changed = True
     return changed
 
 
+def move_causal_flag(saved: Saved, target: Target) -> bool:
+    """Before Keras 2.10 `causal` was a setting of an attention layer. It is now an argument of the call."""
+    layers = [
+        i for i in saved.model.walk() if i.kind in ("Attention", "AdditiveAttention") and "causal" in i.config
+    ]
+    for layer in layers:
+        if layer.config.pop("causal"):
+            for call in layer.calls:
+                call.kwargs["use_causal_mask"] = True
+    return bool(layers)
+
+
 def rename_initializers(saved: Saved, target: Target) -> bool:
     """Early Keras 3 saves two initializers under aliases that later releases refuse to load."""
-    if target.version < (3, 12):
+    if (3,) <= target.version < (3, 12):
         return False
     entries = [entry for layer in saved.model.walk() for entry in objects_in(layer.config)]
     aliased = [entry for entry in entries if entry["class_name"] in _INITIALIZER_ALIASES]

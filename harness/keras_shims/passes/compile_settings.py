@@ -5,13 +5,20 @@ from __future__ import annotations
 import copy
 from typing import Any
 
-from ..form import Family, Layer, Saved, Target
-from ..nesting import is_object, objects_in, refs_in, replace
+from ..form import Family, Saved, Target
+from ..nesting import is_object, objects_in, replace
 
 _METRICS = ("metrics", "weighted_metrics")
+_PER_OUTPUT = ("loss", "loss_weights", *_METRICS)
 # `sample_weight_mode` is not among them: the mode now follows from the shape of the weights.
-_KEPT = ("loss", "loss_weights", *_METRICS, "run_eagerly", "steps_per_execution", "jit_compile")
+_KEPT = (*_PER_OUTPUT, "run_eagerly", "steps_per_execution", "jit_compile")
 _RENAMED = {"kullback_leibler_divergence": "kl_divergence", "logcosh": "log_cosh", "huber_loss": "huber"}
+# By class, each with the value that has no effect.
+_NEWER_ARGUMENTS: dict[str, dict[str, Any]] = {
+    "SparseCategoricalCrossentropy": {"axis": -1, "label_smoothing": 0.0, "ignore_class": None},
+    "Dice": {"axis": None},
+    "Tversky": {"axis": None},
+}
 _ABBREVIATIONS = {"mae", "mse", "mape", "msle", "MAE", "MSE", "MAPE", "MSLE"}
 _ACCURACIES = {
     "binary_accuracy": "BinaryAccuracy",
@@ -23,12 +30,23 @@ _ACCURACIES = {
 def rebuild_settings(saved: Saved, target: Target) -> bool:
     if saved.training is None:
         return False
-    stored = saved.training.settings
+    stored, names = saved.training.settings, saved.training.outputs
     # Keras 2 writes None for a default, and Keras 3 would take that for the value.
     settings = {key: copy.deepcopy(stored[key]) for key in _KEPT if stored.get(key) not in (None, [])}
     settings = replace(settings, _is_function, _function_name)
     if saved.version.major < 3:
-        _translate_keras2(settings, _output_names(saved.model), saved.training.optimizer.family, target)
+        _translate_keras2(settings, names, saved.training.optimizer.family, target)
+    _drop_newer_arguments(saved, settings, target)
+    if saved.model.graph is not None and not isinstance(saved.model.graph.outputs, dict):
+        settings.update({key: _by_position(settings[key], names) for key in _PER_OUTPUT if key in settings})
+        if isinstance(settings.get("loss_weights"), list):
+            settings["loss_weights"] = [
+                1.0 if weight is None else weight for weight in settings["loss_weights"]
+            ]
+        elif "loss_weights" in settings and len(names) == 1:
+            settings["loss_weights"] = [settings["loss_weights"]]
+    if settings.get("jit_compile") == "auto":
+        del settings["jit_compile"]
     saved.training.settings = settings
     return bool(settings != stored)
 
@@ -41,11 +59,24 @@ def _function_name(entry: dict[str, Any]) -> Any:
     return entry["config"]
 
 
-def _output_names(model: Layer) -> list[str]:
-    assert model.graph is not None
-    if model.graph.sequential:
-        return [model.graph.layers[-1].name]
-    return [ref.layer for ref in refs_in(model.graph.outputs)]
+def _by_position(value: Any, names: list[str]) -> Any:
+    """A pass may rename an output, and releases disagree on what a name refers to. A list is safe in all."""
+    if not isinstance(value, dict) or is_object(value) or not set(value) <= set(names):
+        return value
+    listed = [value.get(name) for name in names]
+    return listed[0] if len(names) == 1 else listed
+
+
+def _drop_newer_arguments(saved: Saved, settings: dict[str, Any], target: Target) -> None:
+    for key in ("loss", *_METRICS):
+        for entry in objects_in(settings.get(key)):
+            kind, config = entry["class_name"], entry["config"]
+            if config.get("reduction", "") in ("mean", None):
+                config["reduction"] = "sum_over_batch_size" if config["reduction"] else "none"
+            for argument, inert in _NEWER_ARGUMENTS.get(kind, {}).items():
+                lacks = not target.accepts(f"{'losses' if key == 'loss' else 'metrics'}.{kind}", argument)
+                if lacks and config.pop(argument, inert) != inert:
+                    saved.lost.append(f"the `{argument}` of {kind}")
 
 
 def _translate_keras2(settings: dict[str, Any], outputs: list[str], family: Family, target: Target) -> None:

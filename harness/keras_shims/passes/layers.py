@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..editing import rename_everywhere
 from ..errors import CannotRepair
 from ..form import Saved, Target
 from ..layer_kinds import RECURRENT
-from ..nesting import is_object
-from .stock_faults import crosses_generations
+from ..nesting import flatten, is_object
+from .stock_faults import crosses_generations, goes_back_a_generation
 
 
 def broadcast_rescaling(saved: Saved, target: Target) -> bool:
@@ -47,6 +48,32 @@ def name_initial_states(saved: Saved, target: Target) -> bool:
         call.args[0] = sequence
         call.kwargs["initial_state"] = state
     return bool(calls)
+
+
+def drop_keras3_call_arguments(saved: Saved, target: Target) -> bool:
+    """Keras 3 writes defaults and masks into a call. In Keras 2 a mask comes with the tensor."""
+    if not goes_back_a_generation(saved, target):
+        return False
+    changed = False
+    for layer in saved.model.walk():
+        takes_mask = layer.kind != "BatchNormalization" and layer.graph is None
+        for call in layer.calls if layer.kind != "Op" else ():
+            for name, value in list(call.kwargs.items()):
+                is_empty = name.endswith(("mask", "state")) and all(item is None for item in flatten(value))
+                if is_empty or (name == "mask" and not takes_mask):
+                    del call.kwargs[name]
+                    changed = True
+    return changed
+
+
+def replace_slashes(saved: Saved, target: Target) -> bool:
+    """Keras 3 forbids a slash in a name."""
+    named = [layer for layer in saved.model.walk() if "/" in layer.name]
+    if target.version.major < 3:
+        return False
+    for layer in named:
+        rename_everywhere(saved.model, layer, layer.name.replace("/", "_"))
+    return bool(named)
 
 
 def freeze_children(saved: Saved, target: Target) -> bool:

@@ -1,78 +1,228 @@
-"""Keras 3.16's recurrent layers and TimeDistributed drop their input's mask, where earlier ones pass it on.
+"""Makes the target obey the masks that the saver obeyed, where their rules differ (see `mask_flow`).
 
-A later layer that obeys the mask then predicts something else for padded sequences.
+Each layer that obeys a mask is cut off from the one that comes with its input, and handed the saver's.
 """
 
 from __future__ import annotations
 
-from enum import IntEnum
+from functools import reduce
+from typing import Any
 
+from ..editing import Wiring, inline, make_functional, replace_with_graph
 from ..errors import CannotRepair
-from ..form import Graph, Layer, Saved, Target
-from ..layer_kinds import PORTABLE, RECURRENT
-from ..nesting import refs_in
-
-_FIRST_TO_DROP = (3, 16)
-_RNNS = RECURRENT | {"RNN", "Bidirectional"}
-_OBEYING = (
-    _RNNS
-    | {"AdditiveAttention", "Attention", "MultiHeadAttention", "GlobalAveragePooling1D", "Softmax"}
-    | {"Add", "Average", "Maximum", "Minimum", "Multiply", "Subtract", "GroupNormalization"}
+from ..form import Call, Graph, Layer, Ref, Saved, Target
+from ..nesting import flatten, refs_in, replace_refs
+from ..ordering import steps
+from . import empty_rows, training_flags
+from .mask_flow import (
+    HEAD_INPUTS,
+    MULTI_HEAD,
+    RNNS,
+    SINGLE_HEAD,
+    SKIPPING_MERGES,
+    Flow,
+    Mask,
+    Rule,
+    is_source,
+    operands,
 )
-_ENDING = {"Flatten", "GlobalAveragePooling1D", "GlobalMaxPooling1D"}
+
+_TAKING_ONE = RNNS | {"GlobalAveragePooling1D", "Softmax"}
+_MERGE_OPS = {"sum": "add", "ave": "add", "mul": "multiply"}
 
 
-class _Mask(IntEnum):
-    ABSENT = 0
-    PRESENT = 1
-    DISPUTED = 2  # present in one of the two releases only
+def keep_masks(saved: Saved, target: Target) -> bool:
+    # Each model that a wrapper holds has masks of its own.
+    wrapped = [part for layer in saved.model.walk() if layer.parts for part in layer.children]
+    models = [model for model in (saved.model, *wrapped) if _has_masks(model, target)]
+    disputed = [model for model in models if _is_disputed(model, saved, target)]
+    for model in disputed:
+        _spell_out(model, saved, target)
+    if saved.model in disputed and saved.training is not None:
+        _report_loss_masks(saved, target)
+    return bool(disputed)
 
 
-def check_masks(saved: Saved, target: Target) -> None:
-    if (saved.version >= _FIRST_TO_DROP) != (target.version >= _FIRST_TO_DROP):
-        _follow(saved.model, _Mask.ABSENT)
+def report_output_masks(saved: Saved, target: Target) -> bool:
+    """A mask on an output keeps padded steps out of the loss."""
+    if saved.training is None or not _has_masks(saved.model, target):
+        return False
+    (_, before), (_, after) = _trace(saved.model, saved, target)
+    return before != after and _report_loss_masks(saved, target)
 
 
-def _follow(layer: Layer, mask: _Mask) -> _Mask:
-    """The mask on a layer's output. In doubt a mask is taken to survive, and a layer to obey it."""
-    if layer.graph is not None:
-        return _follow_graph(layer.graph, mask)
-    if mask is _Mask.DISPUTED and any(i.kind in _OBEYING or i.kind not in PORTABLE for i in layer.walk()):
-        raise CannotRepair(
-            f"The layer {layer.name!r} obeys a mask that comes through a recurrent or TimeDistributed layer, "
-            "which Keras 3.16 drops and earlier releases keep."
+def _report_loss_masks(saved: Saved, target: Target) -> bool:
+    loss = "a guarantee that its loss skips the same padded steps"
+    if loss in saved.lost or not any(any(outputs) for _, outputs in _trace(saved.model, saved, target)):
+        return False
+    saved.lost.append(loss)
+    return True
+
+
+def _has_masks(model: Layer, target: Target) -> bool:
+    return model.graph is not None and any(
+        is_source(layer, target.makes_masks) or any(refs_in(call.kwargs.get("mask")) for call in layer.calls)
+        for layer in model.walk()
+    )
+
+
+def _trace(model: Layer, saved: Saved, target: Target) -> list[tuple[Flow, list[Mask]]]:
+    """The flow and the outputs' masks: in the saver, then in the target."""
+
+    def is_replaced(layer: Layer) -> bool:
+        # Other passes put ops or a Rescaling in the way of these layers' masks.
+        is_rescaled = layer.kind == "Activation" and layer.config.get("activation") == "hard_sigmoid"
+        return (
+            (is_rescaled and target.version.major < 3 <= saved.version.major)
+            or empty_rows.differs(layer, saved, target)
+            or training_flags.is_replaced(layer, saved, target)
         )
-    if layer.kind == "Masking" or layer.config.get("mask_zero"):
-        return _Mask.PRESENT
-    returns_steps = any(inner.config.get("return_sequences") for inner in layer.walk())
-    if layer.kind in _ENDING or (layer.kind in _RNNS and not returns_steps):
-        return _Mask.ABSENT
-    if mask and (layer.kind in _RNNS or layer.kind == "TimeDistributed"):
-        return _Mask.DISPUTED
-    return mask
+
+    assert model.graph is not None
+    flows = [Flow(saved.version, target.makes_masks), Flow(target.version, target.makes_masks, is_replaced)]
+    return [(flow, flow.follow(model.graph)) for flow in flows]
 
 
-def _follow_graph(graph: Graph, mask: _Mask) -> _Mask:
-    if graph.sequential:
-        for layer in graph.layers:
-            mask = _follow(layer, mask)
-        return mask
-    # By layer and call, since a shared layer's calls may come in any order.
-    masks = {(layer.name, 0): mask for layer in graph.layers if layer.kind == "InputLayer"}
-    before = None
-    while masks != before:
-        before = dict(masks)
-        for layer in graph.layers:
-            for index, call in enumerate(layer.calls):
-                key = (layer.name, index)
-                # Keras 3 saves a Functional's masks as tensors of the graph, which every release obeys.
-                is_spelt_out = bool(refs_in(call.kwargs.get("mask")))
-                incoming = _Mask.PRESENT if is_spelt_out else _strongest([call.args, call.kwargs], masks)
-                outgoing = _follow(layer, incoming)
-                masks[key] = max(outgoing, masks.get(key, _Mask.ABSENT))
-    return _strongest(graph.outputs, masks)
+def _is_disputed(model: Layer, saved: Saved, target: Target) -> bool:
+    (before, _), (after, _) = _trace(model, saved, target)
+    masked = {site[-1].layer for site in before.obeyed}
+    return before.obeyed != after.obeyed or any(
+        _needs_more_than_its_mask(layer, saved, target) for layer in model.walk() if layer.name in masked
+    )
 
 
-def _strongest(tensors: object, masks: dict[tuple[str, int], _Mask]) -> _Mask:
-    found = [masks.get((ref.layer, ref.call), _Mask.ABSENT) for ref in refs_in(tensors)]
-    return max(found, default=_Mask.ABSENT)
+def _needs_more_than_its_mask(layer: Layer, saved: Saved, target: Target) -> bool:
+    lacks_arguments = layer.kind in MULTI_HEAD and target.version.major < 3 <= saved.version.major
+    return (
+        lacks_arguments
+        or _repeats_padded_steps(layer, saved)
+        or empty_rows.differs(layer, saved, target)
+        or (target.version.major >= 3 and any(inner.config.get("time_major") for inner in layer.walk()))
+    )
+
+
+def _repeats_padded_steps(layer: Layer, saved: Saved) -> bool:
+    """Standalone Keras's Bidirectional repeats the last output at a padded step, where later ones give 0."""
+    if layer.kind != "Bidirectional" or saved.version >= (2, 4):
+        return False
+    config = layer.children[0].config
+    return bool(config.get("return_sequences")) and "time_major" not in config  # tf.keras always saves it
+
+
+def _spell_out(model: Layer, saved: Saved, target: Target) -> None:
+    graph = _flatten_masked_models(model, saved, target)
+    (before, _), (after, _) = _trace(model, saved, target)
+    maker = _Maker(Wiring(graph, len(graph.layers), "mask"))
+    to_split = []
+    for layer, result, call in list(steps(graph)):
+        if (result,) in before.obeyed or (result,) in after.obeyed:
+            masks = before.obeyed.get((result,), [])
+            _hand_over(layer, call, masks, maker, masks == after.obeyed.get((result,)))
+            if masks and _repeats_padded_steps(layer, saved) and layer not in to_split:
+                to_split.append(layer)
+    for layer in to_split:
+        _split_directions(model, layer)
+
+
+def _flatten_masked_models(model: Layer, saved: Saved, target: Target) -> Graph:
+    make_functional(model)
+    assert model.graph is not None
+    while True:
+        (before, _), (after, _) = _trace(model, saved, target)
+        nested = next((i for i in model.children if i in before.masked_models | after.masked_models), None)
+        if nested is None:
+            return model.graph
+        # Keras 3 names a mask in the call that also comes with the tensor. In Keras 2 it is the user's own.
+        if saved.version.major < 3 and any(refs_in(call.kwargs.get("mask")) for call in nested.calls):
+            raise _cannot_follow(nested.name)
+        inline(model, nested)
+
+
+def _hand_over(layer: Layer, call: Call, masks: list[Mask], maker: _Maker, agreed: bool) -> None:
+    takes_masks = layer.kind in _TAKING_ONE | SINGLE_HEAD | MULTI_HEAD
+    if not takes_masks and (masks or layer.kind not in SKIPPING_MERGES | {"GroupNormalization"}):
+        if agreed and all(mask is None or mask.how in ("nonzero", "differs") for mask in masks):
+            return
+        raise _cannot_follow(layer.name)
+    if masks and any(inner.config.get("time_major") for inner in layer.walk()):
+        raise _cannot_follow(layer.name)
+    bare = {tensor: maker.bare(tensor) for tensor in operands(layer, call) if isinstance(tensor, Ref)}
+    tensors = [mask and maker.make(mask) for mask in masks]
+    for name in ("mask", *(f"{name}_mask" for name in HEAD_INPUTS)):
+        call.kwargs.pop(name, None)
+    call.args, call.kwargs = replace_refs([call.args, call.kwargs], lambda ref: bare.get(ref, ref))
+    if not tensors:
+        return
+    if layer.kind in MULTI_HEAD:
+        factors = [maker.op("expand_dims", t, axis=axis) for t, axis in zip(tensors, (2, 1, 1)) if t]
+        if call.kwargs.get("attention_mask") is not None:
+            factors.append(maker.op("cast", call.kwargs["attention_mask"], dtype="bool"))
+        call.kwargs["attention_mask"] = maker.combine("logical_and", factors)
+    else:
+        call.kwargs["mask"] = tensors[:2] if layer.kind in SINGLE_HEAD else tensors[0]
+
+
+class _Maker:
+    """Adds the ops that compute masks to a graph, each once."""
+
+    def __init__(self, wiring: Wiring) -> None:
+        self.op = wiring.op
+        self._made: dict[Any, Ref] = {}
+
+    def bare(self, tensor: Ref) -> Ref:
+        """The same values without a mask, which no op passes on."""
+        if tensor not in self._made:
+            self._made[tensor] = self.op("multiply", tensor, 1)
+        return self._made[tensor]
+
+    def combine(self, function: str, tensors: list[Ref]) -> Ref:
+        return reduce(lambda first, second: self.op(function, first, second), tensors)
+
+    def make(self, rule: Rule) -> Ref:
+        if rule not in self._made:
+            self._made[rule] = self._compute(rule)
+        return self._made[rule]
+
+    def _compute(self, rule: Rule) -> Ref:
+        if rule.how == "unknown":
+            raise _cannot_follow(rule.parts[0])
+        if rule.how in ("and", "or"):
+            return self.combine(f"logical_{rule.how}", [self.make(part) for part in rule.parts])
+        if rule.how == "joined":
+            return self.op("concatenate", [self.make(part) for part in rule.parts], axis=1)
+        tensor: Ref = rule.parts[1]
+        if rule.how == "nonzero":
+            return self.op("not_equal", tensor, 0)
+        if rule.how == "differs":
+            return self.op("any", self.op("not_equal", tensor, rule.parts[2]), axis=-1)
+        return tensor
+
+
+def _split_directions(model: Layer, layer: Layer) -> None:
+    forward, backward = layer.children
+    mode = layer.config.get("merge_mode", "concat")
+    states = (2 if "LSTM" in forward.kind else 1) if forward.config.get("return_state") else 0
+
+    def wire(wiring: Wiring, call: Call) -> Any:
+        sequence, *initial = flatten(call.args[0])
+        initial = initial or refs_in(call.kwargs.get("initial_state"))
+        halves = initial[: len(initial) // 2], initial[len(initial) // 2 :]
+        first, second = (
+            wiring.call(half, sequence, mask=call.kwargs.get("mask"), initial_state=state or None)
+            for half, state in zip((forward, backward), halves)
+        )
+        outputs = [first, wiring.op("flip", second, axis=1)]
+        if mode == "concat":
+            outputs = [wiring.op("concatenate", outputs, axis=-1)]
+        elif mode:
+            merged = wiring.op(_MERGE_OPS[mode], *outputs)
+            outputs = [wiring.op("multiply", merged, 0.5) if mode == "ave" else merged]
+        return outputs + [Ref(r.layer, r.call, 1 + index) for r in (first, second) for index in range(states)]
+
+    replace_with_graph(model, layer, wire)
+
+
+def _cannot_follow(name: str) -> CannotRepair:
+    return CannotRepair(
+        f"The two releases hand masks on by different rules, and the mask at {name!r} cannot be kept."
+    )

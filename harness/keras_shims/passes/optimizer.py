@@ -7,6 +7,8 @@ from ..nesting import objects_in
 from ..slots import KNOWN_OPTIMIZERS
 
 _NADAM_MOMENTUM_DECAY = 0.004
+# Each with the value that has no effect.
+_NEWER_ARGUMENTS = {"gradient_accumulation_steps": None, "loss_scale_factor": None}
 
 
 def translate_standalone(saved: Saved, target: Target) -> bool:
@@ -51,6 +53,10 @@ def drop_stale_arguments(saved: Saved, target: Target) -> bool:
     config.pop("is_legacy_optimizer", None)
     if target.version.major >= 3:
         config.pop("jit_compile", None)
+    for key, inert in _NEWER_ARGUMENTS.items():
+        lacks = target.version.major < 3 or not target.accepts(f"optimizers.{optimizer.kind}", key)
+        if key in config and lacks and config.pop(key) != inert:
+            saved.lost.append(f"the optimizer's `{key}`")
     if optimizer.kind == "Nadam":
         # Here `decay` is the pace of the momentum schedule, which later releases fix.
         for key in ("decay", "schedule_decay"):

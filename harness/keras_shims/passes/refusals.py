@@ -10,31 +10,22 @@ from ..layer_kinds import (
     PORTABLE,
 )
 from ..nesting import objects_in
-from .masks import check_masks
 
 _CODE = ("Lambda", "__lambda__")
 
 
-def check_loadable(saved: Saved, target: Target) -> None:
-    """Refuses what neither a repair nor the stock loader would get right."""
-    if saved.version.major > target.version.major:
-        raise CannotRepair(
-            f"This file was saved by Keras {saved.version}, and cannot be converted for {target.version}.",
-            f"Load it with Keras {saved.version.major}.",
-        )
+def check_target(target: Target) -> None:
     if target.version < (2, 13):
         raise CannotRepair(f"Keras {target.version} is too old for repairs.", "Use Keras 2.13 or later.")
-    check_masks(saved, target)
 
 
 def check_rebuildable(saved: Saved, target: Target) -> None:
     """Refuses a file that needs a repair and holds something that the neutral form cannot carry."""
     for layer in saved.model.walk():
         _check_code(layer)
-        if layer is not saved.model and saved.version.major != target.version.major:
+        if layer is not saved.model and (saved.version.major >= 3) != (target.version.major >= 3):
             _check_portable(layer, target)
             _check_activations(layer, target)
-            _check_forced_training(layer)
     if saved.obstacles:
         raise CannotRepair(saved.obstacles[0])
     graph = saved.model.graph
@@ -77,13 +68,6 @@ def _check_activations(layer: Layer, target: Target) -> None:
             and name not in KERAS_2_ACTIVATIONS | target.custom
         ):
             raise CannotRepair(
-                f"The layer {layer.name!r} uses the custom activation {name!r}.",
-                "Pass it in `custom_objects`.",
+                f"The layer {layer.name!r} uses the activation {name!r}, which is not one of Keras 2's.",
+                "If it is your own, pass it in `custom_objects`. Otherwise use the release that saved it.",
             )
-
-
-def _check_forced_training(layer: Layer) -> None:
-    if any(call.kwargs.get("training") is True for call in layer.calls):
-        raise CannotRepair(
-            f"The layer {layer.name!r} is called with training=True, which Keras 3 overrides in `predict`."
-        )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Callable
 
-from ..form import Saved, Target
+from ..form import Family, Saved, Target
 from ..readers.archive import CHECKPOINT_PATHS
 
 
@@ -21,9 +21,13 @@ def crosses_generations(saved: Saved, target: Target) -> bool:
     return saved.version.major < 3 <= target.version.major
 
 
+def goes_back_a_generation(saved: Saved, target: Target) -> bool:
+    """Keras 2 cannot read Keras 3's inputs, dtypes or calls."""
+    return target.version.major < 3 <= saved.version.major
+
+
 def misreads_saved_model(saved: Saved, target: Target) -> bool:
-    """Keras 3 does not read one, and Keras 2 drops the optimizer's slots."""
-    return saved.format == "savedmodel" and (target.version.major >= 3 or saved.training is not None)
+    return saved.format == "savedmodel" and target.version.major >= 3
 
 
 def has_separate_weights(saved: Saved, target: Target) -> bool:
@@ -50,7 +54,11 @@ def would_ignore_statistics(saved: Saved, target: Target) -> bool:
 
 
 def would_drop_training_state(saved: Saved, target: Target) -> bool:
-    return _is_h5_in_keras3(saved, target) and saved.training is not None
+    """Keras 3 drops it from HDF5 and Keras 2 from a SavedModel. Keras 2 cannot save an old optimizer's again."""
+    if saved.training is None:
+        return False
+    is_old = saved.training.optimizer.family is Family.TF_KERAS
+    return is_old or saved.format == "savedmodel" or _is_h5_in_keras3(saved, target)
 
 
 def _is_h5_in_keras3(saved: Saved, target: Target) -> bool:

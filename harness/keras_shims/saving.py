@@ -1,0 +1,63 @@
+"""The fixed copy: a model saved by the running Keras, and checked by loading it again."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from typing import Any
+
+import numpy as np
+
+from .build import Running, StockFailure, load_stock
+from .errors import CannotRepair, summarise
+
+# Keras 3 restores no optimizer from `.h5`, so that serves only where a release cannot read its own archive.
+_SUFFIXES = (".keras", ".h5")
+
+
+def save_repaired(
+    model: Any,
+    stem: str | os.PathLike[str],
+    custom_objects: dict[str, Any] | None = None,
+    *,
+    keras: Any = None,
+) -> str:
+    """Saves a model for the stock loader of the running Keras, and returns the path.
+
+    Raises CannotRepair, and leaves no file, unless that loader reads the same weights back.
+    """
+    running, stem = Running(keras, custom_objects), os.fspath(stem)
+    faults = []
+    with tempfile.TemporaryDirectory(dir=os.path.dirname(stem) or ".") as folder:
+        for suffix in _SUFFIXES:
+            draft = os.path.join(folder, f"model{suffix}")
+            fault = _save_and_reload(model, draft, running)
+            if fault is None:
+                os.replace(draft, stem + suffix)
+                return stem + suffix
+            faults.append(fault)
+    raise CannotRepair(
+        f"{running} cannot load this model from its own file ({faults[0]}).",
+        "Use `keras_shims.load_model` in place of a fixed copy, or a later Keras.",
+    )
+
+
+def _save_and_reload(model: Any, path: str, running: Running) -> str | None:
+    try:
+        model.save(path)
+    except OSError:
+        raise
+    except Exception as error:
+        return summarise(error)
+    try:
+        reloaded = load_stock(path, running, compile=True, safe_mode=True)
+    except StockFailure as failure:
+        return str(failure)
+    before, after = (sorted(map(_fingerprint, each.weights)) for each in (model, reloaded))
+    return None if before == after else "the weights differ"
+
+
+def _fingerprint(variable: Any) -> tuple[tuple[int, ...], int]:
+    """A reloaded model may list its weights in another order."""
+    value = np.asarray(variable.numpy() if hasattr(variable, "numpy") else ())
+    return value.shape, hash(value.tobytes())
