@@ -53,9 +53,17 @@ def repair(
             return Repair(build_model(saved, running), passes, saved.lost)
         except CannotRepair as refusal:
             if set(faults) <= {*TRAINING_ONLY, STOCK_FAILS}:
+                # Keras 3 would give the model an optimizer with which `fit` raises.
+                compiles = compile and target.version.major < 3 and STOCK_FAILS not in faults
+                is_dropped = saved.training is not None and not compiles
+                lost = (
+                    "its optimizer, loss and metrics"
+                    if is_dropped
+                    else "a guarantee that it trains as before"
+                )
                 with suppress(StockFailure):
-                    model = load_stock(saved_at, running, False, safe_mode)
-                    return Repair(model, [], [f"its training settings ({refusal.cause.rstrip('.')})"])
+                    model = load_stock(saved_at, running, compiles, safe_mode)
+                    return Repair(model, [], [f"{lost} ({refusal.cause.rstrip('.')})"])
             raise
 
 

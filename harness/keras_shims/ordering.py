@@ -20,7 +20,7 @@ class Step(NamedTuple):
 
 
 def steps(graph: Graph) -> Iterator[Step]:
-    """Every call, after those that make its inputs. A shared layer's later calls may wait for later layers."""
+    """Every call, after those that make its inputs. A shared layer's calls may be far apart."""
     if graph.sequential:
         tensor = _UNNAMED_INPUT
         for layer in graph.layers:

@@ -45,9 +45,7 @@ class Running:
 
     def _makes_masks(self, value: Any) -> bool:
         base = self.keras.layers.Layer
-        return (
-            inspect.isclass(value) and issubclass(value, base) and value.compute_mask is not base.compute_mask
-        )
+        return getattr(value, "compute_mask", base.compute_mask) is not base.compute_mask
 
 
 def _has_gpu() -> bool:

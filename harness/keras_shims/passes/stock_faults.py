@@ -54,7 +54,7 @@ def would_ignore_statistics(saved: Saved, target: Target) -> bool:
 
 
 def would_drop_training_state(saved: Saved, target: Target) -> bool:
-    """Keras 3 drops it from HDF5 and Keras 2 from a SavedModel. Keras 2 cannot save an old optimizer's again."""
+    """Keras 3 drops it from HDF5 and Keras 2 from a SavedModel. Nor can it save an old optimizer's."""
     if saved.training is None:
         return False
     is_old = saved.training.optimizer.family is Family.TF_KERAS

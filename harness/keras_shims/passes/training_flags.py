@@ -1,4 +1,4 @@
-"""A call's own `training` argument binds in Keras 2 and from 3.16. In between, `fit` and `predict` override it.
+"""A call's own `training` argument binds in Keras 2 and from 3.16. In between it is overridden.
 
 Those releases also write `training=False` into every call of a layer that has the argument.
 """
