@@ -124,6 +124,7 @@ class Drawing:
 
 def build(keras):
     drawing = Drawing(keras, SEED)
-    inputs, ends = zip(*(drawing.branch() for _ in range(drawing.pick([1, 2]))))
-    joined = keras.layers.Concatenate()(list(ends)) if len(ends) > 1 else ends[0]
-    return keras.Model(list(inputs), keras.layers.Dense(3)(joined))
+    branches = [drawing.branch() for _ in range(drawing.pick([1, 2]))]
+    inputs, ends = ([branch[end] for branch in branches] for end in (0, 1))
+    joined = keras.layers.Concatenate()(ends) if len(ends) > 1 else ends[0]
+    return keras.Model(inputs, keras.layers.Dense(3)(joined))

@@ -22,7 +22,13 @@ def test_every_random_graph_predicts_the_same_once_repaired(folder):
         saver, format = ROUTES[seed % len(ROUTES)]
         loader = LOADERS[seed % len(LOADERS)]
         rules.append(
-            dict(recipes=f"graph-{seed}", savers=saver, formats=format, loaders=loader, treatments="fix")
+            {
+                "recipes": f"graph-{seed}",
+                "savers": saver,
+                "formats": format,
+                "loaders": loader,
+                "treatments": "fix",
+            }
         )
     folder.declare(rules)
     done = folder.run("run", "--runtime", "local", "--no-cache")

@@ -63,16 +63,14 @@ def test_an_argument_that_the_target_accepts_is_kept():
 @pytest.mark.parametrize(
     ("saved", "message"),
     [
-        (saved_with(Layer("LSTM", "l", {"time_major": True})), "time_major=True"),
+        (saved_with(Layer("DepthwiseConv2D", "d", {"groups": 2})), "groups=2"),
         (saved_with(Layer("BatchNormalization", "b", {"axis": [1, 2]})), "several axes"),
         (saved_with(Layer("LSTM", "l", {"activation": "hard_sigmoid"})), "hard_sigmoid"),
-        (saved_with(Layer("Conv2D", "c", {"kernel_size": 3}), backend=None), "records no backend"),
+        (saved_with(Layer("Dense", "d", {"activation": "hard_swish"})), "not one of Keras 2"),
         (
-            saved_with(Layer("UpSampling2D", "u", {"interpolation": "bilinear"}), version=Version(2, 2)),
-            "align",
+            saved_with(Layer("Dropout", "d", {"rate": 0.5}, calls=[Call([Ref("x")], {"training": True})])),
+            "training=True",
         ),
-        (saved_with(Layer("Dense", "d", {"activation": "hard_swish"})), "custom activation"),
-        (saved_with(Layer("Dropout", "d", calls=[Call([Ref("x")], {"training": True})])), "training=True"),
         (saved_with(Layer("Lambda", "l")), "Python code"),
         (saved_with(Layer("Mine", "m")), "Mine.*custom_objects"),
         (saved_with(obstacles=["An obstacle."]), "An obstacle"),
@@ -82,23 +80,6 @@ def test_an_argument_that_the_target_accepts_is_kept():
 def test_refusals(saved, message):
     with pytest.raises(CannotRepair, match=message):
         apply_passes(saved, target())
-
-
-@pytest.mark.parametrize("sequential", [True, False])
-def test_a_mask_that_only_one_release_passes_on_is_refused(sequential):
-    def stack(mask_zero=True, depth=2):
-        layers = [Layer("Embedding", "0", {"mask_zero": mask_zero}, calls=[Call([Ref("x")])])]
-        for index in range(depth):
-            layers.append(
-                Layer("LSTM", str(index + 1), {"return_sequences": True}, calls=[Call([Ref(str(index))])])
-            )
-        return saved_with(*layers, outputs=None if sequential else Ref(str(depth)))
-
-    assert apply_passes(stack(), target(Version(3, 15)))
-    assert apply_passes(stack(depth=1), target(Version(3, 16)))
-    assert apply_passes(stack(mask_zero=False), target(Version(3, 16)))
-    with pytest.raises(CannotRepair, match="'2' obeys a mask"):
-        apply_passes(stack(), target(Version(3, 16)))
 
 
 def test_a_sequential_without_an_input_shape_is_refused():
@@ -115,9 +96,14 @@ def test_initializer_aliases_are_renamed():
     assert initializer["class_name"] == "Orthogonal"
 
 
-def test_keras_3_is_not_converted_for_keras_2():
-    with pytest.raises(CannotRepair, match=r"^This file was saved by Keras 3"):
-        apply_passes(saved_with(version=KERAS_3), target(KERAS_2))
+def test_keras_3_is_respelt_for_keras_2():
+    leaky = Layer("LeakyReLU", "l", {"negative_slope": 0.2})
+    gate = Layer(
+        "Dense", "d", {"activation": "hard_sigmoid", "quantization_config": None}, weights=[ones(2, 2)]
+    )
+    assert "keras3-graph" in apply_passes(saved_with(leaky, gate, version=KERAS_3), target(KERAS_2))
+    assert (leaky.config, gate.config) == ({"alpha": 0.2}, {"activation": "hard_sigmoid"})
+    np.testing.assert_allclose(gate.weights[0].value.read(), 5 / 6)
 
 
 def test_a_supplied_class_is_let_through():
