@@ -396,7 +396,28 @@ def test_folders_without_a_keras_model_are_refused(tmp_path):
     assert_refused(write(tmp_path / "1", Object(children={"w": variable(1)})), "tf.Module")
     assert_refused(tmp_path, f"such as {tmp_path / '1'}")
     (tmp_path / "saved_model.pb").write_bytes(proto((2, proto((2, b"")))))
-    assert_refused(tmp_path, "TensorFlow 1 graph")
+    assert_refused(tmp_path, "TensorFlow 1 graph, which")
+    (tmp_path / "assets").mkdir()
+    (tmp_path / "assets/saved_model.json").touch()
+    assert_refused(tmp_path, "load_from_saved_model")
+    for name in ("config.json", "metadata.json"):
+        (tmp_path / "assets" / name).touch()
+    assert_refused(tmp_path / "assets", "unpacked `.keras` archive")
+
+
+def test_connections_that_keras_overwrote_are_refused(tmp_path):
+    shared = dense("shared", 5)
+    inner = sequential(shared, name="inner")
+    layers = [
+        entry(layer("InputLayer", "outer_input", {"batch_input_shape": [None, 1]})),
+        {**entry(shared), "inbound_nodes": [[["inner_input", 0, 0, {}]]]},
+        {**entry(inner), "inbound_nodes": [[["shared", 0, 0, {}]]]},
+    ]
+    config = {"layers": layers, "input_layers": [["outer_input", 0, 0]], "output_layers": [["inner", 0, 0]]}
+    model = layer("Functional", "outer", config, **{"layer-0": shared, "layer-1": inner})
+    model.identifier = "_tf_keras_network"
+    with open_saved(str(write(tmp_path, model))) as saved:
+        assert "'shared' is in 'outer' and in a model inside it" in saved.obstacles[0]
 
 
 @pytest.mark.parametrize("name", ["saved_model.pb", "keras_metadata.pb", INDEX, SHARD])

@@ -55,6 +55,11 @@ def _check_folder(folder: str) -> None:
         return
     if "saved_model.pbtxt" in names:
         raise CannotRepair(f"{folder} is a SavedModel in text form, which Keras never writes.", _RUN_AS_IT_IS)
+    if {"config.json", "metadata.json"} <= set(names):
+        raise CannotRepair(
+            f"{folder} is an unpacked `.keras` archive, not a SavedModel.",
+            "Zip the files in it, without the folder, under a name that ends in `.keras`.",
+        )
     inner = [name for name in names if os.path.isfile(os.path.join(folder, name, GRAPH_FILE))]
     raise CannotRepair(
         f"{folder} is a folder with no {GRAPH_FILE}, so it is not a SavedModel.",
@@ -65,6 +70,11 @@ def _check_folder(folder: str) -> None:
 
 
 def _find_model(graph: ObjectGraph) -> Node:
+    if not graph.nodes and os.path.isfile(os.path.join(graph.folder, "assets", "saved_model.json")):
+        raise CannotRepair(
+            f"The SavedModel {graph.folder} is a TensorFlow 1 graph from `export_saved_model`.",
+            "Load it with TensorFlow 1.15's `keras.experimental.load_from_saved_model` and save it as `.h5`.",
+        )
     if not graph.nodes:
         cause = "is a TensorFlow 1 graph, which records no Keras layers"
     elif graph.nodes[0].identifier not in _MODELS:

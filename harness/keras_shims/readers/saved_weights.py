@@ -8,6 +8,7 @@ from typing import Dict, Iterator, List
 from ..errors import CannotRepair
 from ..form import Array, Layer, Saved, Weight
 from ..layer_kinds import expected_weights
+from .calls import dangling_calls
 from .object_graph import Node, ObjectGraph
 from .saved_lookups import LOOKUPS, read_vocabulary
 from .weight_order import give_weights
@@ -27,7 +28,9 @@ def read_saved_weights(saved: Saved, graph: ObjectGraph, arrays: list[Array]) ->
     used, files = set(discarded), set()
     owners: dict[Layer, list[Node]] = {}
     try:
-        for layer, node in _pair(saved.model, graph.nodes[0]):
+        pairs = list(_pair(saved.model, graph.nodes[0]))
+        _explain_lost_connections(saved, dict(pairs))
+        for layer, node in pairs:
             if _NO_CONFIG in layer.config:
                 raise CannotRepair(f"The layer {layer.name!r} is a {layer.kind} that saved no config.")
             if node.metadata.get("trainable") is False:
@@ -109,6 +112,20 @@ def _counterparts(layer: Layer, node: Node) -> Iterator[tuple[list[Layer], list[
 
 def _differ(layer: Layer, node: Node) -> bool:
     return _NO_CONFIG not in layer.config and node.metadata.get("name", layer.name) != layer.name
+
+
+def _explain_lost_connections(saved: Saved, nodes: dict[Layer, Node]) -> None:
+    """From Keras 2.5 a shared layer has one config, where a nested model overwrites the outer calls."""
+    for model in nodes:
+        if model.graph is None or model.graph.sequential or not dangling_calls(model.graph):
+            continue
+        nested = {
+            nodes.get(inner) for child in model.children for inner in child.walk() if inner is not child
+        }
+        for layer in model.children:
+            if layer in nodes and nodes[layer] in nested:
+                cause = f"The layer {layer.name!r} is in {model.name!r} and in a model inside it"
+                saved.obstacles.insert(0, f"{cause}, and Keras saved only its connections in the inner one.")
 
 
 def _give_weights(owners: dict[Layer, list[Node]]) -> Weights:
