@@ -83,6 +83,7 @@ class Layer:
     weights: list[Weight] = field(default_factory=list)
     parts: dict[str, list[Layer]] = field(default_factory=dict)
     graph: Graph | None = None
+    twin_of: Layer | None = None  # the same layer, as listed by an earlier nested model
 
     @property
     def frozen(self) -> bool:

@@ -18,6 +18,7 @@ _ROLES: dict[str, tuple[tuple[str, ...], dict[str, str]]] = {
     "AdamW": (("momentum", "velocity"), {"amsgrad": "peak_velocity"}),
     "Adamax": (("momentum", "norm"), {}),
     "Ftrl": (("accumulator", "linear"), {}),
+    "Lamb": (("momentum", "velocity"), {}),
     "Lion": (("momentum",), {}),
     "Nadam": (("momentum", "velocity"), {}),
     "RMSprop": (("velocity",), {"momentum": "momentum", "centered": "mean_gradient"}),
@@ -65,7 +66,12 @@ def _slot_order(count: int, kind: str, config: dict[str, Any], family: Family) -
         order = [(index, role) for index in weights for role in always]
     else:
         order = [(index, role) for role in always for index in weights]
-    return order + [(index, role) for when, role in optional.items() if config.get(when) for index in weights]
+    averages = [(index, "moving_average") for index in weights if config.get("use_ema")]
+    return (
+        averages
+        + order
+        + [(index, role) for when, role in optional.items() if config.get(when) for index in weights]
+    )
 
 
 def _without_placeholders(

@@ -6,6 +6,7 @@ A pass returns whether it found its fault in the file.
 from __future__ import annotations
 
 from ..editing import output_names
+from ..errors import CannotRepair, summarise
 from ..form import Passes, Saved, Target
 from ..readers import MISLEADING_SUFFIX
 from ..readers.archive import CHECKPOINT_PATHS, WINDOWS_PATHS
@@ -25,6 +26,7 @@ from . import (
     preprocessing,
     refusals,
     removed_layers,
+    sharing,
     stock_faults,
     training_flags,
 )
@@ -67,10 +69,12 @@ TRAINING_ONLY: Passes = {
 
 # What a model needs besides, once it is to be rebuilt.
 FOLLOWING: Passes = {
+    "shared-layers": sharing.tie_twins,
     "activation-layers": activations.separate_layers,
     "slash-names": layers.replace_slashes,
     "call-arguments": layers.drop_keras3_call_arguments,
     "renamed-arguments": arguments.rename_arguments,
+    "attention-shapes": arguments.add_attention_shapes,
     "single-axis": arguments.unwrap_axes,
     "dtype-policy": arguments.name_dtype_policies,
     "rnn-initial-state": layers.name_initial_states,
@@ -103,4 +107,15 @@ def prepare_rebuild(saved: Saved, target: Target) -> list[str]:
 
 
 def _run(passes: Passes, saved: Saved, target: Target) -> list[str]:
-    return [name for name, apply in passes.items() if apply(saved, target)]
+    applied = []
+    for name, apply in passes.items():
+        try:
+            if apply(saved, target):
+                applied.append(name)
+        except CannotRepair:
+            raise
+        except (LookupError, TypeError, ValueError, AttributeError, StopIteration) as error:
+            raise CannotRepair(
+                f"The repair {name} does not understand this model ({summarise(error)})."
+            ) from error
+    return applied

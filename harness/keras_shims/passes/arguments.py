@@ -8,7 +8,7 @@ from ..errors import CannotRepair
 from ..form import Saved, Target
 from ..layer_kinds import CONVOLUTIONS, GRUS, PORTABLE, RECURRENT, SEPARABLE, SPATIAL_DROPOUTS
 from ..nesting import is_object, objects_in
-from .stock_faults import crosses_generations
+from .stock_faults import crosses_generations, goes_back_a_generation
 
 
 class Stale(NamedTuple):
@@ -30,6 +30,7 @@ _INITIALIZERS = (
 _DEPTHWISE = SEPARABLE | {"DepthwiseConv1D", "DepthwiseConv2D"}
 _RNNS = RECURRENT | {"RNN"}
 _ATTENTION = {"MultiHeadAttention", "GroupedQueryAttention"}
+_ATTENTION_SHAPES = ("query_shape", "key_shape", "value_shape")
 _QUANTIZABLE = {"Dense", "EinsumDense", "Embedding", "ReversibleEmbedding"}
 
 _REMOVED_IN_KERAS_3 = (
@@ -41,7 +42,7 @@ _REMOVED_IN_KERAS_3 = (
     Stale(_RNNS | {"Bidirectional"}, ("num_constants",), (0, None)),
     Stale(_RNNS, ("input_dim", "input_length"), None),
     Stale({"Embedding"}, ("input_length", "sparse"), None),
-    Stale({"MultiHeadAttention"}, ("query_shape", "key_shape", "value_shape"), None),
+    Stale({"MultiHeadAttention"}, _ATTENTION_SHAPES, None),
     Stale({"BatchNormalization"}, ("virtual_batch_size", "adjustment"), (None,)),
     Stale({"BatchNormalization"}, ("fused",), None),
     Stale(SPATIAL_DROPOUTS, ("noise_shape",), (None,)),
@@ -117,6 +118,16 @@ def rename_arguments(saved: Saved, target: Target) -> bool:
             config[new] = config.pop(old)
             changed = True
     return changed
+
+
+def add_attention_shapes(saved: Saved, target: Target) -> bool:
+    """Keras 2 insists on finding these keys, and without their values builds the layer at its first call."""
+    layers = [layer for layer in saved.model.walk() if layer.kind == "MultiHeadAttention"]
+    if not goes_back_a_generation(saved, target):
+        return False
+    for layer in layers:
+        layer.config.update(dict.fromkeys(_ATTENTION_SHAPES))
+    return bool(layers)
 
 
 def move_causal_flag(saved: Saved, target: Target) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..form import Graph, Layer, Saved, Version
 from ..layer_kinds import WRAPPERS
-from ..nesting import objects_in, refs_in
+from ..nesting import refs_in
 from .calls import dangling_calls, read_call, read_ends, renumber_calls
 
 _MODELS = ("Functional", "Model", "Sequential")
@@ -21,8 +21,7 @@ def read_architecture(entry: dict[str, Any], format: str, version: Version) -> S
     for layer in saved.model.walk():
         if layer.graph is not None and not layer.graph.sequential and dangling_calls(layer.graph):
             saved.obstacles.append(f"The connections between the layers of {layer.name!r} do not add up.")
-    if _shares_layers_between_models(entry):
-        saved.lost.append("the ties between layers that several nested models share")
+    _link_twins(entry, saved.model, {})
     return saved
 
 
@@ -98,12 +97,15 @@ def _take_parts(wrapper: Layer, version: Version) -> dict[str, list[Layer]]:
     return parts
 
 
-def _shares_layers_between_models(entry: dict[str, Any]) -> bool:
-    members = [child for model in objects_in(entry) for child in _members(model)]
-    identities = [child["shared_object_id"] for child in members if "shared_object_id" in child]
-    return len(set(identities)) < len(identities)
-
-
-def _members(entry: dict[str, Any]) -> list[dict[str, Any]]:
-    layers = entry["config"].get("layers", []) if entry["class_name"] in _MODELS else []
-    return [layer for layer in layers if layer["class_name"] != "InputLayer"]
+def _link_twins(entry: dict[str, Any], model: Layer, seen: dict[int, Layer]) -> None:
+    """Each model that uses a shared layer lists it in full, with a number that tells that it is the same."""
+    if model.graph is None or not isinstance(entry["config"], dict):
+        return
+    entries = [child for child in entry["config"]["layers"] if child["class_name"] != "InputLayer"]
+    for child, layer in zip(entries, [layer for layer in model.children if layer.kind != "InputLayer"]):
+        first = seen.setdefault(child["shared_object_id"], layer) if "shared_object_id" in child else layer
+        if first is layer:
+            _link_twins(child, layer, seen)
+        else:
+            for twin, original in zip(layer.walk(), first.walk()):
+                twin.twin_of = original

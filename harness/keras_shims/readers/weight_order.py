@@ -23,7 +23,7 @@ def give_weights(layer: Layer, arrays: list[Array]) -> None:
 
 def trained_weights(model: Layer, version: Version) -> list[Weight]:
     """The weights that the saver's optimizer updated, in its order."""
-    return [layer.weights[index] for layer, index, _ in _split(model, version)[0]]
+    return [layer.weights[index] for layer, index, _ in _split(model, version)[0] if not layer.twin_of]
 
 
 def optimizer_order(model: Layer, version: Version, state: list[Array]) -> list[Weight] | None:
