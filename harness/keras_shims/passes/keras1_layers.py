@@ -23,6 +23,15 @@ def is_from_keras1(saved: Saved, target: Target) -> bool:
     return saved.version.major < 2
 
 
+def drop_embedding_dropout(saved: Saved, target: Target) -> bool:
+    """It dropped whole words of the vocabulary in training, which no later layer does."""
+    layers = [layer for layer in saved.model.walk() if layer.kind == "Embedding" and saved.version.major < 2]
+    names = [layer.name for layer in layers if layer.config.pop("dropout", 0)]
+    if names and saved.training is not None:
+        saved.lost.append(f"the dropout inside {', '.join(names)}")
+    return bool(names)
+
+
 def split_merges(saved: Saved, target: Target) -> bool:
     merges = [layer for layer in _removed(saved, target, "Merge") if "mode" in layer.config]
     for layer in merges:
@@ -61,7 +70,7 @@ def _cosine(axes: list[int], steps: Steps, pair: list[Any]) -> Ref:
     """Not `Dot(normalize=True)`, which differs for anything but vectors, and has one axis fewer."""
     left, right = pair
     squares = [steps.layer("square", "Dot", [x, x], axes=axes) for x in pair]
-    norm = steps.op("maximum", steps.op("sqrt", steps.op("multiply", *squares)), _EPSILON)
+    norm = steps.op("sqrt", steps.op("maximum", steps.op("multiply", *squares), _EPSILON**2))
     cosine = steps.op("divide", steps.layer("dot", "Dot", [left, right], axes=axes), norm)
     return steps.layer("", "Identity", steps.op("expand_dims", cosine, 1))
 
@@ -229,6 +238,7 @@ def _normalize(layer: Layer, by_batch: bool, steps: Steps, x: Any) -> Ref:
 
 PASSES: Passes = {
     "keras1": is_from_keras1,
+    "keras1-embedding": drop_embedding_dropout,
     "keras1-merge": split_merges,
     "keras1-deconvolution": size_deconvolutions,
     "keras1-layers": rebuild_removed_layers,

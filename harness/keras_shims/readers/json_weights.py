@@ -24,8 +24,8 @@ FORMAT = "json-weights"
 _STORE = "model.weights.h5"
 _FROM_TO_JSON = "Pass the file that the model's `to_json` wrote."
 _KERAS_1_KEYS = {"input_dtype", "W_regularizer", "border_mode", "dim_ordering"}
-# The first release that wrote each key, newest first.
-_KERAS_3_KEYS = (("input_axes", Version(3, 15)), ("quantization_config", Version(3, 13)))
+_KERAS_3_13_KEYS = {"optional", "quantization_config", "input_axes"}
+_MASKED_MERGES = {"Multiply", "Maximum", "Minimum"}
 
 
 def read_json_weights(path: str, architecture: str, resources: ExitStack, training: bool) -> Saved:
@@ -86,9 +86,14 @@ def _open_weights(path: str, resources: ExitStack) -> Any:
 def _read_model(entry: dict[str, Any], weights_version: Version | None) -> Saved:
     if "keras_version" in entry:
         return read_old_architecture(entry, FORMAT, parse_version(entry["keras_version"]))
-    version = _earliest_writer(entry)
+    version = _likely_writer(entry)
     if weights_version is not None and weights_version.major == version.major:
         version = max(version, weights_version)
+    if version >= (3, 16) and weights_version is None and _merges_by_unknown_masks(entry):
+        raise CannotRepair(
+            "The files do not say whether Keras 3.16 wrote them, which decides the masks that merges obey.",
+            "Load them with the release that wrote them, and save the model as `.keras`.",
+        )
     saved = read_old_architecture(entry, FORMAT, version)
     if saved.obstacles and version[:2] == (3, 0):
         # Keras 3.3 numbered the calls of nested models anew, and changed nothing else in a config.
@@ -96,8 +101,8 @@ def _read_model(entry: dict[str, Any], weights_version: Version | None) -> Saved
     return saved
 
 
-def _earliest_writer(entry: dict[str, Any]) -> Version:
-    """The first release that spelt a config in this way. Keras 3 and early Keras 1 do not sign theirs."""
+def _likely_writer(entry: dict[str, Any]) -> Version:
+    """A release that spelt a config in this way. Keras 3 and early Keras 1 do not sign theirs."""
     objects = list(objects_in(entry))
     keys = {key for item in objects for key in item["config"]}
     kinds = {item["class_name"] for item in objects}
@@ -106,5 +111,19 @@ def _earliest_writer(entry: dict[str, Any]) -> Version:
     policies = kinds & {"DTypePolicy", "FloatDTypePolicy"}
     if not ("batch_shape" in keys or policies or "__keras_tensor__" in kinds):
         return Version(2, 13) if is_object(entry) and "module" in entry else Version(2, 0)
-    oldest = Version(3, 4) if policies else Version(3, 0)
-    return next((version for key, version in _KERAS_3_KEYS if key in keys), oldest)
+    if not keys & _KERAS_3_13_KEYS:
+        return Version(3, 4) if policies else Version(3, 0)
+    # Keras 3.16 drops some masks, and no longer gives a Sequential this key. A Functional spells out the
+    # masks that its layers were called with, so one from an earlier release keeps them if read as 3.16's.
+    if "build_input_shape" not in keys:
+        return Version(3, 16)
+    return Version(3, 15) if "input_axes" in keys else Version(3, 13)
+
+
+def _merges_by_unknown_masks(entry: dict[str, Any]) -> bool:
+    """Whether a merge may obey a mask that only some of the possible writers would have handed it."""
+    objects = list(objects_in(entry))
+    kinds = {item["class_name"] for item in objects}
+    has_masks = "Masking" in kinds or any(item["config"].get("mask_zero") for item in objects)
+    has_steps = "TimeDistributed" in kinds or any(item["config"].get("return_sequences") for item in objects)
+    return has_masks and has_steps and "Sequential" not in kinds and bool(kinds & _MASKED_MERGES)

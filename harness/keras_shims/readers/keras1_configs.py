@@ -90,7 +90,7 @@ _RULES = {
 
 
 def translate_layers(saved: Saved) -> None:
-    """Leaves `consume_less` for the weights' sake, and `output_shape` and `mode` for the passes."""
+    """Leaves `consume_less` for the weights' sake. What has no equal in Keras 2 is left to the passes."""
     layers = [layer for layer in saved.model.walk() if layer.graph is None]
     orderings = {layer.config["dim_ordering"] for layer in layers if "dim_ordering" in layer.config}
     for layer in layers:
@@ -150,8 +150,6 @@ def _adjust(layer: Layer, saved: Saved) -> None:
         config["data_format"] = CHANNELS_LAST  # whatever the settings of the Keras that loads it
     elif kind.startswith("ZeroPadding"):
         config["padding"] = _padding(kind, config["padding"])
-    elif kind == "Embedding":
-        config.pop("dropout", None)
     elif kind in RECURRENT:
         _adjust_recurrent(layer, saved)
     for key in ("kernel_size", "strides", "pool_size", "dilation_rate"):

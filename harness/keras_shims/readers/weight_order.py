@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Tuple
 
 from ..errors import CannotRepair
@@ -11,6 +12,8 @@ from .keras1_weights import GATES
 
 # One weight of a layer: the layer, its position there, and whether it is learned.
 Place = Tuple[Layer, int, bool]
+
+_MOST_GUESSES = 256
 
 
 def give_weights(layer: Layer, arrays: list[Array]) -> None:
@@ -97,6 +100,8 @@ def distribute_weights(owner: Layer, arrays: list[Array], version: Version) -> N
     by_order, by_name = _match_by_order(owner, arrays, version), _match_by_name(owner, arrays, version)
     if version < (1, 2) and by_name is not None and any(layer.frozen for layer in owner.walk()):
         by_order = None  # in some of these releases a frozen layer's weights kept their place
+    elif by_name is not None and by_name != by_order and _find_frozen_models(owner, arrays, version, by_name):
+        by_order = by_name
     shares = by_name if by_order is None else by_order
     if shares is None or (by_name is not None and by_name != shares):
         raise CannotRepair(
@@ -104,6 +109,22 @@ def distribute_weights(owner: Layer, arrays: list[Array], version: Version) -> N
         )
     for layer, share in shares.items():
         give_weights(layer, share)
+
+
+def _find_frozen_models(
+    owner: Layer, arrays: list[Array], version: Version, by_name: dict[Layer, list[Array]]
+) -> bool:
+    """Marks the fewest inner models whose being frozen makes the order agree with the names, if any do."""
+    models = [layer for layer in owner.walk() if layer.graph is not None and not layer.frozen]
+    subsets = (chosen for count in range(len(models)) for chosen in itertools.combinations(models, count + 1))
+    for chosen in itertools.islice(subsets, _MOST_GUESSES if version.major < 3 else 0):
+        for model in chosen:
+            model.config["trainable"] = False
+        if _match_by_order(owner, arrays, version) == by_name:
+            return True
+        for model in chosen:
+            model.config["trainable"] = True
+    return False
 
 
 def _match_by_order(owner: Layer, arrays: list[Array], version: Version) -> dict[Layer, list[Array]] | None:
