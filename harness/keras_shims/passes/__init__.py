@@ -83,6 +83,7 @@ FOLLOWING: Passes = {
     "hard-sigmoid": hard_sigmoid.keep_slope,
     "optimizer-decay": optimizer.schedule_decay,
     "optimizer-arguments": optimizer.drop_stale_arguments,
+    **ops.FOLLOWING,
     "compile-settings": compile_settings.rebuild_settings,
 }
 

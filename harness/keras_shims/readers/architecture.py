@@ -31,7 +31,7 @@ def _read_layer(entry: dict[str, Any], version: Version) -> Layer:
     config = {"layers": config} if isinstance(config, list) else dict(config)
     name = entry.get("name") or config.get("name") or kind.lower()
     layer = Layer(kind, name, config, entry.get("module"), entry.get("registered_name"))
-    layer.calls = [read_call(node) for node in entry.get("inbound_nodes", [])]
+    layer.calls = [read_call(node, kind) for node in entry.get("inbound_nodes", [])]
     if kind in _MODELS and "layers" in config:
         layer.graph = _read_graph(entry, config, version)
         layer.config = {"trainable": config.get("trainable", True)}

@@ -9,13 +9,17 @@ from ..form import Call, Graph, Ref, Version
 from ..nesting import refs_in, replace, replace_refs
 
 _CONSTANT = "_CONSTANT_VALUE"
+# Keras 2 puts a lone tensor in a list, but not for these, to which `[x]` and `x` are different things.
+_AS_GIVEN = ("TFOpLambda", "SlicingOpLambda", "ClassMethod", "InstanceMethod", "InstanceProperty")
+_DEAD_ENDS = ("AddLoss", "AddMetric")  # layers whose outputs are never used
 
 
-def read_call(node: Any) -> Call:
+def read_call(node: Any, kind: str = "") -> Call:
     if isinstance(node, dict) and set(node) == {"args", "kwargs"}:
         args, kwargs = replace([node["args"], node["kwargs"]], _is_keras3_tensor, _read_keras3_tensor)
         return Call(list(args), kwargs)
-    return _read_keras2_call(node)
+    call = _read_keras2_call(node)
+    return call if kind in _AS_GIVEN else Call([_unwrap(call.args[0])], call.kwargs)
 
 
 def read_ends(ends: Any) -> Any:
@@ -40,7 +44,7 @@ def _read_keras2_call(node: Any) -> Call:
             kwargs.update(replace(address[3], _is_address, _read_address))
         return _read_address(address)
 
-    return Call([_unwrap(replace(node, _is_address, read_tensor))], kwargs)
+    return Call([replace(node, _is_address, read_tensor)], kwargs)
 
 
 def _is_address(value: Any) -> bool:
@@ -80,7 +84,8 @@ def renumber_calls(graph: Graph, version: Version) -> None:
 
 def dangling_calls(graph: Graph) -> bool:
     """Whether a call is unused or a tensor has no call, either of which means that numbers were misread."""
-    made = {(layer.name, index) for layer in graph.layers for index in range(len(layer.calls))}
+    layers = [layer for layer in graph.layers if layer.kind not in _DEAD_ENDS]
+    made = {(layer.name, index) for layer in layers for index in range(len(layer.calls))}
     inputs = {(ref.layer, ref.call) for ref in refs_in(graph.inputs)}
     return {(ref.layer, ref.call) for ref in _used(graph)} - inputs != made
 

@@ -1,0 +1,154 @@
+"""TensorFlow's functions on images, which have their channels last."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+import numpy as np
+
+from .arithmetic import cast
+from .shapes import positions, reshape_to
+from .toolkit import Size, Toolkit, Unsupported, constant, dtype_of, listed, require, static, static_size
+
+_LAST = {"data_format": "channels_last"}
+_OLD_METHODS = {0: "bilinear", 1: "nearest"}
+
+
+def _resize(
+    k: Toolkit,
+    x: Any,
+    size: Any,
+    method: str = "bilinear",
+    preserve_aspect_ratio: bool = False,
+    antialias: bool = False,
+) -> Any:
+    require("method", method, "bilinear", "nearest", "bicubic", "lanczos3", "lanczos5")
+    require("preserve_aspect_ratio", preserve_aspect_ratio, False)
+    x = x if method == "nearest" else cast(k, x, "float32")
+    return k.call("image.resize", x, tuple(static(size, "size")), method, antialias=antialias, **_LAST)
+
+
+def _resize_v1(
+    k: Toolkit,
+    x: Any,
+    size: Any,
+    method: Any = "bilinear",
+    align_corners: bool = False,
+    preserve_aspect_ratio: bool = False,
+    half_pixel_centers: bool = False,
+) -> Any:
+    """TensorFlow 1 puts a pixel at its corner, and Keras 3 only at its centre."""
+    method = _OLD_METHODS.get(method, method)
+    require("method", method, *_OLD_METHODS.values())
+    require("preserve_aspect_ratio", preserve_aspect_ratio, False)
+    if half_pixel_centers:
+        return _resize(k, x, size, method)
+    x = x if method == "nearest" else cast(k, x, "float32")
+    for axis, length in zip((-3, -2), static(size, "size")):
+        old = static_size(x, axis)
+        shrink = int(align_corners and length > 1)
+        places = np.arange(length, dtype="float32") * (np.float32(old - shrink) / np.float32(length - shrink))
+        below = np.floor(places + 0.5 if method == "nearest" and align_corners else places).astype("int32")
+        first = k.take(x, np.minimum(below, old - 1), axis=axis)
+        if method == "bilinear":
+            rise = k.subtract(k.take(x, np.minimum(below + 1, old - 1), axis=axis), first)
+            fractions = (places - below).astype("float32").reshape([-1] + [1] * (-axis - 1))
+            first = k.add(first, k.multiply(rise, fractions))
+        x = first
+    return x
+
+
+def _fixed_method(method: str) -> Callable[..., Any]:
+    def apply(
+        k: Toolkit, x: Any, size: Any, align_corners: bool = False, half_pixel_centers: bool = False
+    ) -> Any:
+        return _resize_v1(k, x, size, method, align_corners, half_pixel_centers=half_pixel_centers)
+
+    return apply
+
+
+def _depth_to_space(k: Toolkit, x: Any, block_size: int, data_format: str = "NHWC") -> Any:
+    require("data_format", data_format, "NHWC")
+    rows, columns, depth = x.shape[1], x.shape[2], static_size(x, 3) // block_size**2
+    if rows is None or columns is None:
+        return _interleave(k, _interleave(k, x, block_size, 1), block_size, 2)
+    blocks = k.transpose(k.reshape(x, (-1, rows, columns, block_size, block_size * depth)), (0, 1, 3, 2, 4))
+    return k.reshape(blocks, (-1, rows * block_size, columns * block_size, depth))
+
+
+def _space_to_depth(k: Toolkit, x: Any, block_size: int, data_format: str = "NHWC") -> Any:
+    require("data_format", data_format, "NHWC")
+    starts = [slice(start, None, block_size) for start in range(block_size)]
+    parts = [k.get_item(x, (slice(None), rows, columns)) for rows in starts for columns in starts]
+    return k.concatenate(parts, axis=-1)
+
+
+def _interleave(k: Toolkit, x: Any, count: int, axis: int) -> Any:
+    """Deals groups of channels out along an axis, without a reshape, which would need to know its length."""
+    result, *others = k.split(k.repeat(x, count, axis=axis), count, axis=-1)
+    turns = k.reshape(k.mod(positions(k, Size(result, axis)), count), (-1,) + (1,) * (3 - axis))
+    for turn, group in enumerate(others, 1):
+        result = k.where(k.equal(turns, turn), group, result)
+    return result
+
+
+def _spatial(value: Any, argument: str) -> tuple[int, ...]:
+    values = listed(static(value, argument))
+    if len(values) == 4 and values[::3] != [1, 1]:
+        raise Unsupported(f"{argument}={values}")
+    return tuple(values[1:3] if len(values) == 4 else (values * 2)[:2])
+
+
+def _pool(function: str) -> Callable[..., Any]:
+    def apply(k: Toolkit, x: Any, ksize: Any, strides: Any, padding: str, data_format: Any = None) -> Any:
+        require("data_format", data_format, None, "NHWC")
+        require("padding", padding, "SAME", "VALID")
+        if len(x.shape) != 4:
+            raise Unsupported("a tensor that is not a batch of images")
+        window, steps = _spatial(ksize, "ksize"), _spatial(strides, "strides")
+        return getattr(k, function)(x, window, strides=steps, padding=padding.lower(), **_LAST)
+
+    return apply
+
+
+def _extract_patches(k: Toolkit, x: Any, sizes: Any, strides: Any, rates: Any, padding: str) -> Any:
+    require("rates", list(rates), [1, 1, 1, 1])
+    window, steps = _spatial(sizes, "sizes"), _spatial(strides, "strides")
+    lengths = [static_size(x, 1), static_size(x, 2)]
+    if padding == "SAME":
+        extra = [max((n - 1) // step * step + size - n, 0) for n, size, step in zip(lengths, window, steps)]
+        x = k.pad(x, [(0, 0), *((n // 2, n - n // 2) for n in extra), (0, 0)])
+    for axis in (2, 1):
+        starts = np.arange(0, static_size(x, axis) - window[axis - 1] + 1, steps[axis - 1])
+        x = k.take(x, (starts[:, None] + np.arange(window[axis - 1])).astype("int32"), axis=axis)
+    depth = window[0] * window[1] * static_size(x, 5)
+    return reshape_to(k, k.swapaxes(x, 2, 3), [Size(), x.shape[1], x.shape[3], depth])
+
+
+def _to_grayscale(k: Toolkit, x: Any) -> Any:
+    require("dtype", dtype_of(x), "float32")
+    return k.sum(k.multiply(x, constant([0.2989, 0.5870, 0.1140], "float32")), axis=-1, keepdims=True)
+
+
+def _standardize(k: Toolkit, x: Any) -> Any:
+    require("dtype", dtype_of(x), "float32")
+    over = {"axis": (-3, -2, -1), "keepdims": True}
+    least = float(np.prod([static_size(x, axis) for axis in (-3, -2, -1)])) ** -0.5
+    return k.divide(k.subtract(x, k.mean(x, **over)), k.maximum(k.std(x, **over), least))
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(("avg_pool", "avg_pool2d"), _pool("average_pool")),
+    **dict.fromkeys(("max_pool", "max_pool2d"), _pool("max_pool")),
+    **dict.fromkeys(("compat.v1.image.resize", "compat.v1.image.resize_images"), _resize_v1),
+    "depth_to_space": _depth_to_space,
+    "image.extract_patches": _extract_patches,
+    "image.flip_left_right": lambda k, x: k.flip(x, axis=-2),
+    "image.flip_up_down": lambda k, x: k.flip(x, axis=-3),
+    "image.per_image_standardization": _standardize,
+    "image.resize": _resize,
+    "image.resize_bilinear": _fixed_method("bilinear"),
+    "image.resize_nearest_neighbor": _fixed_method("nearest"),
+    "image.rgb_to_grayscale": _to_grayscale,
+    "space_to_depth": _space_to_depth,
+}
