@@ -18,6 +18,21 @@ SIMPLE_RNNS = frozenset({"SimpleRNN", "SimpleRNNCell"})
 RECURRENT = LSTMS | GRUS | SIMPLE_RNNS
 SPATIAL_DROPOUTS = _ranks("SpatialDropout{}D")
 
+LOOKUPS = frozenset({"IntegerLookup", "StringLookup", "TextVectorization"})
+ENCODERS = LOOKUPS | {"CategoryEncoding", "Discretization", "HashedCrossing", "Hashing"}
+RESIZERS = frozenset({"CenterCrop", "RandomCrop", "Resizing"})
+_COMMON_AUGMENTATIONS = frozenset(
+    f"Random{name}" for name in ("Brightness", "Contrast", "Flip", "Rotation", "Translation", "Zoom")
+)
+# Those that return their input, as floats, unless they are training.
+AUGMENTATIONS = (
+    _COMMON_AUGMENTATIONS
+    | {"AugMix", "CutMix", "Equalization", "MixUp", "Mosaic", "RandAugment", "Solarization"}
+    | {f"Random{name}" for name in ("ColorDegeneration", "ColorJitter", "ElasticTransform", "Erasing")}
+    | {f"Random{name}" for name in ("GaussianBlur", "Grayscale", "Height", "Hue", "Invert", "Perspective")}
+    | {f"Random{name}" for name in ("Posterization", "Saturation", "Sharpness", "Shear", "Width")}
+)
+
 ACTIVATION_ARGUMENTS = ("activation", "recurrent_activation")
 KERAS_2_ACTIVATIONS = frozenset(
     {"elu", "exponential", "gelu", "hard_sigmoid", "leaky_relu", "linear", "log_softmax", "mish", "relu"}
@@ -52,7 +67,7 @@ _LEARNED: dict[str, tuple[bool | str, ...]] = {
     **dict.fromkeys(("Embedding", "PReLU"), (True,)),
     "EinsumDense": (True, "bias_axes"),
     "MultiHeadAttention": (True, "use_bias") * 4,
-    "Normalization": (),
+    **dict.fromkeys(ENCODERS | RESIZERS | _COMMON_AUGMENTATIONS | {"Normalization"}, ()),
 }
 
 PORTABLE = frozenset(_LEARNED)
@@ -60,6 +75,7 @@ PORTABLE = frozenset(_LEARNED)
 # Layers that a pass replaces. Their weights must be counted before it runs.
 _LEARNED.update(
     {
+        **dict.fromkeys(AUGMENTATIONS, ()),
         **dict.fromkeys(("Op", "TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer", "Lambda"), ()),
         **dict.fromkeys(("InstanceMethod", "InstanceProperty", "ThresholdedReLU", "Merge"), ()),
         **dict.fromkeys(_ranks("LocallyConnected{}D") | {"MaxoutDense"}, (True, "use_bias")),
@@ -72,11 +88,18 @@ _LEARNED.update(
 )
 
 
+def is_users(layer: Layer) -> bool:
+    """Whether the file says that the class is not Keras's, whatever its name. HDF5 from Keras 2 cannot."""
+    if layer.module is None:
+        return layer.registered_name is not None
+    return layer.module.split(".")[0] not in ("keras", "tf_keras", "tensorflow")
+
+
 def expected_weights(layer: Layer) -> list[bool] | None:
     """For each of the layer's own weights, whether it is learned. None for a layer that is not known."""
     if layer.graph is not None:
         return []
-    if layer.kind not in _LEARNED:
+    if layer.kind not in _LEARNED or (is_users(layer) and not layer.parts):
         return None
     learned = [
         True for when in _LEARNED[layer.kind] if isinstance(when, bool) or layer.config.get(when, True)
@@ -89,4 +112,8 @@ def _count_statistics(layer: Layer) -> int:
         return 2
     if layer.kind == "Normalization" and layer.config.get("mean") is None:
         return 3
+    if layer.kind == "Discretization":  # Keras 2 keeps a summary of the data in place of learned bins
+        return int(bool(layer.config.get("num_bins")) and layer.config.get("bin_boundaries") is None)
+    if layer.kind == "CategoryEncoding" and "max_tokens" in layer.config:  # it could `adapt` before Keras 2.5
+        return int(layer.config["max_tokens"] is None) + int(layer.config.get("output_mode") == "tf-idf")
     return 0

@@ -4,31 +4,60 @@ from __future__ import annotations
 
 from typing import Any, Iterator
 
+from ..addresses import Loose
 from ..errors import CannotRepair
 from ..form import Layer, Weight
+from .custom_weights import match_variables, stateful_variables
 
 
 def assign_weights(form: Layer, model: Any) -> dict[int, Weight]:
     """Sets the model's variables, and returns the weight that each received, by the variable's `id`."""
     assigned: dict[int, Weight] = {}
-    for layer, built in _pair_leaves(form, model):
-        variables = built.trainable_weights + built.non_trainable_weights
-        stored, needed = [w.value.shape for w in layer.weights], [tuple(v.shape) for v in variables]
-        if stored != needed:
-            raise CannotRepair(
-                f"The layer {layer.name!r} needs weights of shapes {needed}, and has {stored}."
-            )
-        for weight, variable in zip(layer.weights, variables):
+    for layer, built in dict(_pair_leaves(form, model)).items():
+        pairs = _pair_custom(layer, built) if _is_custom(layer, built) else _pair_in_order(layer, built)
+        _check_shapes(layer, [weight for weight, _ in pairs], [variable for _, variable in pairs])
+        for weight, variable in pairs:
             variable.assign(weight.value.read())
             assigned[id(variable)] = weight
-        if variables and hasattr(built, "finalize_state"):
-            built.finalize_state()  # Normalization computes with copies of its weights
-    stored_count = sum(len(layer.weights) for layer in form.walk())
-    if len(assigned) != stored_count or set(assigned) != {id(variable) for variable in model.weights}:
-        raise CannotRepair(
-            f"The model has {len(model.weights)} variables, and the file {stored_count} weights."
-        )
+        for inner in built._flatten_layers() if pairs else ():
+            if inner.weights and hasattr(inner, "finalize_state"):
+                inner.finalize_state()  # Normalization computes with copies of its weights
+    weights = [weight for layer in set(form.walk()) for weight in layer.weights]
+    needed = {id(variable) for variable in stateful_variables(model)}
+    if len(assigned) != len(weights) or set(assigned) != needed:
+        raise CannotRepair(f"The model has {len(needed)} variables, and the file {len(weights)} weights.")
+    for share_slots in {w.share_slots for w in weights if isinstance(w, Loose) and w.share_slots}:
+        share_slots()
     return assigned
+
+
+def _is_custom(layer: Layer, built: Any) -> bool:
+    is_builtin = type(built).__module__.split(".")[0] in ("keras", "tf_keras")
+    return not is_builtin or any(isinstance(weight, Loose) for weight in layer.weights)
+
+
+def _pair_in_order(layer: Layer, built: Any) -> list[tuple[Weight, Any]]:
+    variables = built.trainable_weights + built.non_trainable_weights
+    _check_shapes(layer, layer.weights, variables)
+    return list(zip(layer.weights, variables))
+
+
+def _pair_custom(layer: Layer, built: Any) -> list[tuple[Weight, Any]]:
+    """Also puts the layer's weights in the order of its variables, and marks those that are learned."""
+    if layer.frozen:
+        built.trainable = False  # In Keras 3, a constructor's flag does not reach the sublayers.
+    pairs = match_variables(layer, built)
+    trainable = {id(variable) for variable in built.trainable_weights}
+    for weight, variable in pairs:
+        weight.learned = id(variable) in trainable
+    layer.weights[:] = [weight for weight, _ in pairs]
+    return pairs
+
+
+def _check_shapes(layer: Layer, weights: list[Weight], variables: list[Any]) -> None:
+    stored, needed = [weight.value.shape for weight in weights], [tuple(v.shape) for v in variables]
+    if stored != needed:
+        raise CannotRepair(f"The layer {layer.name!r} needs weights of shapes {needed}, and has {stored}.")
 
 
 def _pair_leaves(layer: Layer, built: Any) -> Iterator[tuple[Layer, Any]]:

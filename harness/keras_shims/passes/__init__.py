@@ -9,9 +9,10 @@ from ..editing import output_names
 from ..errors import CannotRepair, summarise
 from ..form import Passes, Saved, Target
 from ..readers import MISLEADING_SUFFIX
-from ..readers.archive import CHECKPOINT_PATHS, WINDOWS_PATHS
+from ..readers.archive import WINDOWS_PATHS
 from . import (
     activations,
+    archives,
     arguments,
     backends,
     compile_settings,
@@ -35,7 +36,7 @@ from . import (
 DECIDING: Passes = {
     MISLEADING_SUFFIX: stock_faults.has_quirk(MISLEADING_SUFFIX),
     WINDOWS_PATHS: stock_faults.has_quirk(WINDOWS_PATHS),
-    CHECKPOINT_PATHS: stock_faults.has_old_archive_layout,
+    **archives.PASSES,
     "keras2-graph": stock_faults.crosses_generations,
     "keras3-graph": stock_faults.goes_back_a_generation,
     "savedmodel": stock_faults.misreads_saved_model,

@@ -12,7 +12,7 @@ import h5py
 
 from ..errors import CannotRepair, summarise
 from ..form import Saved
-from .archive import read_archive
+from .archive import is_unzipped_archive, read_archive
 from .hdf5 import read_hdf5
 from .json_weights import read_json_weights
 from .saved_model import is_saved_model_file, read_saved_model
@@ -65,6 +65,8 @@ def open_saved(path: str, training: bool = True, architecture: str | None = None
 def _choose_reader(path: str) -> Callable[[str, ExitStack, bool], Saved]:
     if not os.path.exists(path):
         raise CannotRepair(f"{path} does not exist.", "Check the path.")
+    if is_unzipped_archive(path):
+        return read_archive
     if os.path.isdir(path) or is_saved_model_file(path):
         return read_saved_model
     with open(path, "rb") as file:

@@ -1,0 +1,57 @@
+"""Augmentations. They do nothing at inference, so one that the target cannot hold is left out and named."""
+
+from __future__ import annotations
+
+from ...errors import CannotRepair
+from ...form import Layer, Saved, Target
+from ...layer_kinds import AUGMENTATIONS
+from .finding import built_in, dtype_of
+from .settings import stale_arguments
+
+_FACTORS = ("factor", "height_factor", "width_factor")
+_GENERATOR_STATES = ((2,), (3,))
+
+
+def replace_missing(saved: Saved, target: Target) -> bool:
+    changed = False
+    for layer in built_in(saved, target, AUGMENTATIONS | {"RandomCrop"}):
+        # Some releases of tf.keras count the state of the random generator as a weight.
+        changed |= bool(layer.weights)
+        layer.weights = [weight for weight in layer.weights if weight.value.shape not in _GENERATOR_STATES]
+        if layer.kind in AUGMENTATIONS and _is_missing(layer, saved, target):
+            leave_out(saved, layer)
+            changed = True
+    return changed
+
+
+def _is_missing(layer: Layer, saved: Saved, target: Target) -> bool:
+    # Before Keras 3.12 this one cuts a functional model in two.
+    is_broken = layer.kind == "RandomGrayscale" and target.version < (3, 12) <= saved.version
+    is_supported = all(is_inert for _, is_inert in stale_arguments(layer, saved, target))
+    return is_broken or not is_supported or not target.accepts(layer.kind, "self")
+
+
+def leave_out(saved: Saved, layer: Layer) -> None:
+    """What remains of an augmentation at inference is a conversion to floats."""
+    for call in layer.calls:
+        if call.kwargs.pop("training", None) is True:
+            raise CannotRepair(f"The {layer.kind} {layer.name!r} is made to act at inference too.")
+    saved.lost.append(f"the {layer.kind} {layer.name!r}, which augmented its training data")
+    layer.kind = "Rescaling"
+    layer.config = {"name": layer.name, "dtype": dtype_of(layer), "scale": 1.0, "offset": 0.0}
+
+
+def limit_factors(saved: Saved, target: Target) -> bool:
+    """Keras 2 takes `RandomRotation(20)` for twenty turns. Keras 3 came to refuse a factor beyond 1."""
+    changed = False
+    for layer in built_in(saved, target, {"RandomContrast", "RandomRotation", "RandomZoom"}):
+        is_checked = (3, 0) if layer.kind == "RandomZoom" else (3, 6)
+        for key in _FACTORS if saved.version < is_checked <= target.version else ():
+            factor = layer.config.get(key) or 0
+            values = factor if isinstance(factor, (list, tuple)) else [factor]
+            if max(map(abs, values)) > 1:
+                limited = [max(-1.0, min(1.0, value)) for value in values]
+                layer.config[key] = limited if len(limited) > 1 else limited[0]
+                saved.lost.append(f"the {key} of {factor} for the {layer.kind} {layer.name!r}, now at most 1")
+                changed = True
+    return changed
