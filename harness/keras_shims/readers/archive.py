@@ -47,6 +47,7 @@ _SUBLAYERS = {
 }
 # Metrics start afresh at each epoch, and a nested model's optimizer plays no part in the outer model.
 _TRAINING_RECORDS = ("metrics", "_metrics", "optimizer")
+_TIES = "the ties between layers that the file stores once and does not mark as the same"
 
 
 def is_unzipped_archive(path: str) -> bool:
@@ -121,7 +122,7 @@ class _Taker:
     def _find_namesakes(self, parent: Layer, met: dict[tuple[str, str], list[Layer]]) -> None:
         for layer in parent.children:
             namesakes = met.setdefault((layer.kind, layer.name), [])
-            self._earlier.setdefault((parent, layer), list(namesakes))
+            self._earlier.setdefault((parent, layer), [layer.twin_of] if layer.twin_of else list(namesakes))
             namesakes.append(layer)
             self._find_namesakes(layer, met)
 
@@ -172,7 +173,8 @@ class _Taker:
 
     def _pair(self, parent: Layer, members: list[Layer], stored: dict[int, Folder]) -> dict[Layer, Folder]:
         """Keras 2.12 and 2.13 leave gaps in the numbers, and later ones give a repeated layer no number."""
-        for candidates in (members, [layer for layer in members if not self._earlier[parent, layer]]):
+        unmarked = [layer for layer in members if layer.twin_of is None]
+        for candidates in (members, unmarked, [m for m in members if not self._earlier[parent, m]]):
             if len(candidates) == len(stored):
                 return dict(zip(candidates, stored.values()))
         if self._saved.version.major < 3 and any(self._earlier[parent, layer] for layer in members):
@@ -182,6 +184,8 @@ class _Taker:
     def _repeat(self, parent: Layer, layer: Layer) -> None:
         first, *others = self._earlier[parent, layer]
         _refuse_if_weighted(layer, any(_arrays(other) != _arrays(first) for other in others))
+        if layer.twin_of is None and _arrays(first) and _TIES not in self._saved.lost:
+            self._saved.lost.append(_TIES)
         for original, repeated in zip(first.walk(), layer.walk()):
             if repeated is not original:
                 repeated.weights = [type(weight)(**vars(weight)) for weight in original.weights]
