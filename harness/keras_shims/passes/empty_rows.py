@@ -1,28 +1,31 @@
 """A softmax whose every input is masked is uniform before Keras 3.10, and zero from then on.
 
 Attention meets this at each padded query, unless it has no dropout and returns no scores: it then takes
-another route, which stays uniform.
+another route, which stays uniform. `Attention` and `AdditiveAttention` changed in 3.16.
 """
 
 from __future__ import annotations
 
 import dataclasses
+from functools import partial
 from typing import Any
 
 from ..editing import Wiring, replace_with_graph
 from ..errors import CannotRepair
-from ..form import Call, Layer, Saved, Target
+from ..form import Call, Layer, Saved, Target, Version
 from ..nesting import refs_in
-from .mask_flow import HEAD_INPUTS, MULTI_HEAD
+from .mask_flow import HEAD_INPUTS, MULTI_HEAD, SINGLE_HEAD
 
-_FIRST_WITH_ZEROS = (3, 10)
 _SCORES = "return_attention_scores"
 
 
 def differs(layer: Layer, saved: Saved, target: Target) -> bool:
     """Whether this layer, if it is masked, treats such rows differently in the two releases."""
-    if (saved.version >= _FIRST_WITH_ZEROS) == (target.version >= _FIRST_WITH_ZEROS):
+    if _gives_zeros(layer, saved.version) == _gives_zeros(layer, target.version):
         return False
+    if layer.kind in SINGLE_HEAD:
+        # Where a sequence attends to itself, the query of such a row is masked too, which gives 0 anyway.
+        return any(len(set(refs_in(call.args[0])[:2])) > 1 for call in layer.calls)
     if layer.kind in MULTI_HEAD:
         return bool(layer.config.get("dropout")) or any(call.kwargs.get(_SCORES) for call in layer.calls)
     return layer.kind == "Softmax" and any(map(_is_masked, layer.calls))
@@ -32,14 +35,28 @@ def keep_uniform_rows(saved: Saved, target: Target) -> bool:
     """Comes after the pass that spells masks out."""
     layers = [i for i in saved.model.walk() if differs(i, saved, target) and any(map(_is_masked, i.calls))]
     for layer in layers:
-        if saved.version >= _FIRST_WITH_ZEROS or list(layer.config.get("attention_axes") or [1]) != [1]:
+        wants_zeros = _gives_zeros(layer, saved.version)
+        if not _is_curable(layer, wants_zeros):
             raise CannotRepair(
                 f"Where all its inputs are masked, the {layer.kind} {layer.name!r} computes one thing in "
                 f"Keras {saved.version} and another in {target.version}."
             )
-        cure = _softmax if layer.kind == "Softmax" else _attention
-        replace_with_graph(saved.model, layer, lambda w, call, f=cure, i=layer: f(w, call, i))  # type: ignore[misc]
+        if layer.kind in SINGLE_HEAD:
+            cure = partial(_single_head, layer=layer, wants_zeros=wants_zeros)
+        else:
+            cure = partial(_softmax if layer.kind == "Softmax" else _attention, layer=layer)
+        replace_with_graph(saved.model, layer, cure)
     return bool(layers)
+
+
+def _gives_zeros(layer: Layer, version: Version) -> bool:
+    return version >= ((3, 16) if layer.kind in SINGLE_HEAD else (3, 10))
+
+
+def _is_curable(layer: Layer, wants_zeros: bool) -> bool:
+    if layer.kind in SINGLE_HEAD:
+        return not any(call.kwargs.get(_SCORES) or call.kwargs.get("use_causal_mask") for call in layer.calls)
+    return not wants_zeros and list(layer.config.get("attention_axes") or [1]) == [1]
 
 
 def _is_masked(call: Call) -> bool:
@@ -65,3 +82,19 @@ def _attention(wiring: Wiring, call: Call, layer: Layer) -> Any:
     is_empty = wiring.op("equal", wiring.op("max", scores[1], axis=-1, keepdims=True), 0)
     outputs = [wiring.op("where", wiring.op("all", is_empty, axis=1), uniform, masked)]
     return [*outputs, wiring.op("where", is_empty, *scores)] if call.kwargs.get(_SCORES) else outputs
+
+
+def _single_head(wiring: Wiring, call: Call, layer: Layer, wants_zeros: bool) -> Any:
+    """A row is empty only where the whole sequence of values is padding."""
+    result = wiring.call(layer, *call.args, **call.kwargs)
+    query_mask, value_mask = (call.kwargs.get("mask") or [None, None])[:2]
+    if value_mask is None:
+        return result
+    fallback = wiring.op("multiply", result, 0)
+    if not wants_zeros:
+        mean = wiring.op("mean", call.args[0][1], axis=1, keepdims=True)
+        if query_mask is not None:
+            mean = wiring.op("where", wiring.op("expand_dims", query_mask, axis=-1), mean, fallback)
+        fallback = mean
+    has_values = wiring.op("reshape", wiring.op("any", value_mask, axis=-1), (-1, 1, 1))
+    return wiring.op("where", has_values, result, fallback)

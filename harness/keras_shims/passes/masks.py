@@ -95,10 +95,17 @@ def _needs_more_than_its_mask(layer: Layer, saved: Saved, target: Target) -> boo
     lacks_arguments = layer.kind in MULTI_HEAD and target.version.major < 3 <= saved.version.major
     return (
         lacks_arguments
+        or _misreads_value_mask(layer, saved, target)
         or _repeats_padded_steps(layer, saved)
         or empty_rows.differs(layer, saved, target)
         or (target.version.major >= 3 and any(inner.config.get("time_major") for inner in layer.walk()))
     )
+
+
+def _misreads_value_mask(layer: Layer, saved: Saved, target: Target) -> bool:
+    """Before 3.12, Keras 3 lines this mask's batch axis up with the queries."""
+    in_saver, in_target = ((3,) <= version < (3, 12) for version in (saved.version, target.version))
+    return layer.kind in SINGLE_HEAD and in_target and not in_saver
 
 
 def _repeats_padded_steps(layer: Layer, saved: Saved) -> bool:
@@ -118,6 +125,9 @@ def _spell_out(model: Layer, saved: Saved, target: Target) -> None:
         if (result,) in before.obeyed or (result,) in after.obeyed:
             masks = before.obeyed.get((result,), [])
             _hand_over(layer, call, masks, maker, masks == after.obeyed.get((result,)))
+            if _misreads_value_mask(layer, saved, target) and not call.kwargs.get("use_causal_mask"):
+                pair = call.kwargs.get("mask") or [None, None]
+                pair[1] = pair[1] and maker.op("expand_dims", pair[1], axis=1)
             if masks and _repeats_padded_steps(layer, saved) and layer not in to_split:
                 to_split.append(layer)
     for layer in to_split:

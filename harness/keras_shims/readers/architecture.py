@@ -97,15 +97,21 @@ def _take_parts(wrapper: Layer, version: Version) -> dict[str, list[Layer]]:
     return parts
 
 
-def _link_twins(entry: dict[str, Any], model: Layer, seen: dict[int, Layer]) -> None:
-    """Each model that uses a shared layer lists it in full, with a number that tells that it is the same."""
+def _link_twins(entry: dict[str, Any], model: Layer, seen: dict[tuple[str, str], Layer]) -> None:
+    """Each model that uses a shared layer lists it in full, and marks it as shared from the second time on."""
     if model.graph is None or not isinstance(entry["config"], dict):
         return
     entries = [child for child in entry["config"]["layers"] if child["class_name"] != "InputLayer"]
     for child, layer in zip(entries, [layer for layer in model.children if layer.kind != "InputLayer"]):
-        first = seen.setdefault(child["shared_object_id"], layer) if "shared_object_id" in child else layer
-        if first is layer:
+        first = seen.setdefault((layer.name, repr(_without_marks(child["config"]))), layer)
+        if first is layer or "shared_object_id" not in child:
             _link_twins(child, layer, seen)
         else:
             for twin, original in zip(layer.walk(), first.walk()):
                 twin.twin_of = original
+
+
+def _without_marks(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_marks(item) for key, item in value.items() if key != "shared_object_id"}
+    return [_without_marks(item) for item in value] if isinstance(value, list) else value
