@@ -122,6 +122,56 @@ profiles:
   nightly:
     include: [default, repairs, cuda, gpu, canary]
     rules:
+      # The three deployment logs, everywhere.
       - {recipes: adam-cnn, savers: k2.2.4, formats: h5, loaders: "*"}
       - {recipes: sequential-cnn, savers: k2.15, formats: keras-windows, loaders: "*"}
       - {recipes: rescaling-ensemble, savers: k3.3.3, formats: h5, loaders: "*"}
+
+      # Forward. Each kind of old file goes into the newest Keras 3, and into some of the others.
+      - &early
+        recipes: &models ["*", "!app-*", "!broken-*"]
+        savers: &before-tf2 ["k1.*", "k2.[0-3].*", tfk1.15]
+        formats: [h5, json-weights]
+        loaders: k3.16
+        pick: &one {savers: 1, formats: 1, loaders: 1}
+      - {<<: *early, loaders: &earlier-keras3 ["k3.*", "!k3.16", "!*-cuda", "!*-gpu"]}
+      - &h5
+        recipes: *models
+        savers: &tf2 [tfk2.3, "k2.[4-9]", "k2.1[0-5]", k2.15-onednn, tf_keras]
+        formats: h5
+        loaders: k3.16
+        pick: *one
+      - {<<: *h5, loaders: *earlier-keras3, pick: {savers: 1, loaders: 2}}
+      - &archive {<<: *h5, formats: [keras, keras-windows]}
+      - {<<: *archive, loaders: *earlier-keras3}
+      - &other {<<: *h5, formats: [savedmodel, json-weights]}
+      - {<<: *other, loaders: *earlier-keras3}
+
+      # Within Keras 2, whose archives have had three layouts.
+      - {<<: *archive, loaders: [k2.13, k2.14, k2.15, k2.15-windows, tf_keras]}
+      - {<<: *early, loaders: &last-keras2 [k2.15, tf_keras]}
+      - {<<: *other, loaders: *last-keras2}
+
+      # Between Keras 3's releases, both ways, and back into Keras 2.
+      - &keras3
+        recipes: *models
+        savers: &all-keras3 ["k3.*", "!*-cuda", "!*-gpu"]
+        formats: [h5, keras, json-weights]
+        loaders: *all-keras3
+        pick: {savers: 2, formats: 1, loaders: 1}
+      - {<<: *keras3, loaders: k3.16, pick: *one}
+      - {<<: *keras3, loaders: *last-keras2}
+
+      # The shims decline in these loaders, so there is only stock Keras to try.
+      - {<<: *h5, loaders: &old ["k2.[0-3].*", "!*-theano", "tfk*", k2.8, k2.10, k2.12], treatments: stock}
+
+      # Keras 1's files differ by backend, so its recipes are saved on both.
+      - {<<: *early, recipes: ["keras1-*", "theano-*"], formats: h5, loaders: *all-keras3, pick: {loaders: 1}}
+
+      # Whole networks take many seconds a cell.
+      - {<<: *h5, recipes: "app-*"}
+      - {<<: *keras3, recipes: "app-*", formats: keras, loaders: k2.15, treatments: [stock, shim], pick: *one}
+
+      # Broken files.
+      - &broken {recipes: "broken-*", savers: k2.15, formats: [h5, keras], loaders: k3.16}
+      - {<<: *broken, loaders: [k2.2.4, tfk2.3, k2.10, k2.15, k3.3.3], treatments: stock}

@@ -14,7 +14,7 @@ FORMATS = {
     "h5": SpecifierSet(""),
     "h5-as-keras": SpecifierSet(""),
     "keras": SpecifierSet(">=2.12"),
-    "keras-windows": SpecifierSet(">=2.13,<3"),
+    "keras-windows": SpecifierSet(">=2.13,<2.16"),
     "savedmodel": SpecifierSet(">=2.4,<3"),
     "json-weights": SpecifierSet(""),
 }
