@@ -97,6 +97,10 @@ class Drawing:
                 merge = self.pick(["Add", "Subtract", "Multiply", "Average", "Maximum", "Concatenate"])
                 tensors.append(getattr(self.layers, merge)()([last, self.pick(alike)]))
                 continue
+            if 0.4 < roll < 0.55 and len(last.shape) == 3 and hasattr(self.layers, "MultiHeadAttention"):
+                attention = self.layers.MultiHeadAttention(2, 2, dropout=self.pick([0.0, 0.1]))
+                tensors.append(attention(last, self.pick([last, *alike]), use_causal_mask=self.flag()))
+                continue
             if roll < 0.4 and reusable:
                 layer = self.pick(reusable)
             else:

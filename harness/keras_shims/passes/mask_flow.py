@@ -5,7 +5,7 @@
 | Keras 1 and 2 | A merge keeps the steps that all of its masked inputs keep. |
 | 3.0 to 3.3 | A merge, `Attention` and `AdditiveAttention` drop the mask. |
 | From 3.4 | A merge keeps the steps that any input keeps. Three of them also skip masked values. |
-| From 3.16 | Recurrent layers and `TimeDistributed` drop the mask. |
+| From 3.16 | Recurrent layers and `TimeDistributed` drop the mask. `MultiHeadAttention` uses its inputs' up. |
 """
 
 from __future__ import annotations
@@ -52,17 +52,23 @@ class Flow:
     version: Version
     makes_masks: frozenset[str]  # the user's classes that compute a mask of their own
     is_replaced: Callable[[Layer], bool] = lambda layer: False  # by layers that will drop the mask
-    arriving: dict[Path, list[Mask]] = field(default_factory=dict)  # for each call, as `obeyed` orders them
     obeyed: dict[Path, list[Mask]] = field(default_factory=dict)  # those that change what a call returns
+    concatenates: bool = False  # whether any mask meets a Concatenate
     masked_models: set[Layer] = field(default_factory=set)
 
     def follow(self, graph: Graph, path: Path = (), incoming: list[Mask] | None = None) -> list[Mask]:
         """Traces a graph, and returns the masks on its outputs."""
         inputs, outputs = ends(graph)
         masks = dict(zip(inputs, incoming or []))
+        spending = _Spending(graph) if self.version >= (3, 16) else None
         for layer, result, call in steps(graph):
             site = (*path, result)
-            arriving = self.arriving[site] = _arriving(layer, call, masks, path)
+            visible = {tensor: masks.get(tensor) for tensor in operands(layer, call)}
+            if spending:
+                visible = {t: mask and spending.left_of(mask, t, result) for t, mask in visible.items()}
+            arriving = _arriving(layer, call, visible, path)
+            if layer.kind == "Concatenate" and any(arriving):
+                self.concatenates = True
             if layer.graph is not None:
                 before = len(self.obeyed)
                 leaving = self.follow(layer.graph, site, arriving)
@@ -123,6 +129,29 @@ class Flow:
         if self.version >= (3, 4) and not all(arriving):
             return None  # or one that keeps every step
         return present[0] if len(present) == 1 else Rule("or" if self.version >= (3,) else "and", present)
+
+
+class _Spending:
+    """MultiHeadAttention takes the masks off its inputs, so a layer that runs after it finds none on them.
+
+    Before Keras 3.16 that does not show, because a graph holds its masks as tensors of their own.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        self._spenders: dict[Ref, set[Ref]] = {}
+        self._earlier: dict[Ref, set[Ref]] = {}  # the calls that each call waits for
+        for layer, result, call in steps(graph):
+            direct = {Ref(ref.layer, ref.call) for ref in refs_in([call.args, call.kwargs])}
+            self._earlier[result] = direct.union(*(self._earlier.get(ref, ()) for ref in direct))
+            for tensor in operands(layer, call) if layer.kind == "MultiHeadAttention" else ():
+                self._spenders.setdefault(tensor, set()).add(result)
+
+    def left_of(self, mask: Rule, tensor: Ref, reader: Ref) -> Mask:
+        spenders = self._spenders.get(tensor, set()) - {reader}
+        if spenders & self._earlier[reader]:
+            return None
+        runs_first = all(reader in self._earlier[spender] for spender in spenders)
+        return mask if runs_first else Rule("unknown", (reader.layer,))
 
 
 def is_source(layer: Layer, makes_masks: frozenset[str]) -> bool:

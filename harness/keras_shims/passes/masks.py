@@ -86,7 +86,11 @@ def _trace(model: Layer, saved: Saved, target: Target) -> list[tuple[Flow, list[
 def _is_disputed(model: Layer, saved: Saved, target: Target) -> bool:
     (before, _), (after, _) = _trace(model, saved, target)
     masked = {site[-1].layer for site in before.obeyed}
-    return before.obeyed != after.obeyed or any(
+    # These releases join masks with an op that they name `concatenate`, as a layer may be named already.
+    may_clash = (3, 4) <= target.version < (3, 11) and saved.version != target.version
+    if before.obeyed != after.obeyed or (before.obeyed and after.concatenates and may_clash):
+        return True
+    return any(
         _needs_more_than_its_mask(layer, saved, target) for layer in model.walk() if layer.name in masked
     )
 

@@ -98,7 +98,7 @@ def _take_parts(wrapper: Layer, version: Version) -> dict[str, list[Layer]]:
 
 
 def _link_twins(entry: dict[str, Any], model: Layer, seen: dict[tuple[str, str], Layer]) -> None:
-    """Each model that uses a shared layer lists it in full, and marks it as shared from the second time on."""
+    """Each model that uses a shared layer lists it in full, and all but the first mark it as shared."""
     if model.graph is None or not isinstance(entry["config"], dict):
         return
     entries = [child for child in entry["config"]["layers"] if child["class_name"] != "InputLayer"]
