@@ -12,6 +12,7 @@ from ..nesting import flatten, replace, replace_refs
 from ..ordering import steps
 from .ops import find_op
 from .running import Running
+from .subclasses import fit_to_base
 
 
 def build_layer(layer: Layer, running: Running) -> Any:
@@ -21,6 +22,7 @@ def build_layer(layer: Layer, running: Running) -> Any:
         return find_op(layer, running)
     config, custom = copy.deepcopy(layer.config), running.custom
     cls = _find_class(layer, running)
+    fit_to_base(cls, config, running)
     for argument in ACTIVATION_ARGUMENTS:
         # Keras 3 looks an activation's name up among its own functions only.
         if isinstance(config.get(argument), str) and config[argument] in custom:

@@ -7,13 +7,19 @@ from typing import Any, Iterator
 from ..addresses import Loose
 from ..errors import CannotRepair
 from ..form import Layer, Weight
+from ..layer_kinds import LOOKUPS
 from .custom_weights import match_variables, stateful_variables
 
 
 def assign_weights(form: Layer, model: Any) -> dict[int, Weight]:
     """Sets the model's variables, and returns the weight that each received, by the variable's `id`."""
     assigned: dict[int, Weight] = {}
+    needed = {id(variable) for variable in stateful_variables(model)}
     for layer, built in dict(_pair_leaves(form, model)).items():
+        if layer.kind in LOOKUPS and not layer.weights:
+            # Keras 2 has a variable for the weights of the tokens, which it has set from the config.
+            needed -= {id(variable) for variable in built.weights}
+            continue
         pairs = _pair_custom(layer, built) if _is_custom(layer, built) else _pair_in_order(layer, built)
         _check_shapes(layer, [weight for weight, _ in pairs], [variable for _, variable in pairs])
         for weight, variable in pairs:
@@ -23,7 +29,6 @@ def assign_weights(form: Layer, model: Any) -> dict[int, Weight]:
             if inner.weights and hasattr(inner, "finalize_state"):
                 inner.finalize_state()  # Normalization computes with copies of its weights
     weights = [weight for layer in set(form.walk()) for weight in layer.weights]
-    needed = {id(variable) for variable in stateful_variables(model)}
     if len(assigned) != len(weights) or set(assigned) != needed:
         raise CannotRepair(f"The model has {len(needed)} variables, and the file {len(weights)} weights.")
     for share_slots in {w.share_slots for w in weights if isinstance(w, Loose) and w.share_slots}:

@@ -6,6 +6,7 @@ An archive addresses weights by the attributes that lead to them, such as `layer
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import os
 import zipfile
@@ -16,6 +17,7 @@ from typing import Any, Callable, Iterator
 import h5py
 
 from ..addresses import Loose, Step, stem_of
+from ..editing import parent_of
 from ..errors import CannotRepair
 from ..form import Array, Layer, Saved, Weight
 from ..layer_kinds import LOOKUPS, RECURRENT, expected_weights
@@ -47,7 +49,7 @@ _SUBLAYERS = {
 }
 # Metrics start afresh at each epoch, and a nested model's optimizer plays no part in the outer model.
 _TRAINING_RECORDS = ("metrics", "_metrics", "optimizer")
-_TIES = "the ties between layers that the file stores once and does not mark as the same"
+_TIES = "the ties between a wrapped layer and its other uses"
 
 
 def is_unzipped_archive(path: str) -> bool:
@@ -184,13 +186,15 @@ class _Taker:
     def _repeat(self, parent: Layer, layer: Layer) -> None:
         first, *others = self._earlier[parent, layer]
         _refuse_if_weighted(layer, any(_arrays(other) != _arrays(first) for other in others))
-        if layer.twin_of is None and _arrays(first) and _TIES not in self._saved.lost:
+        can_be_tied = parent.graph is not None and parent_of(self._saved.model, first).graph is not None
+        if not can_be_tied and layer.twin_of is None and _arrays(first) and _TIES not in self._saved.lost:
             self._saved.lost.append(_TIES)
         for original, repeated in zip(first.walk(), layer.walk()):
-            if repeated is not original:
-                repeated.weights = [type(weight)(**vars(weight)) for weight in original.weights]
-                if repeated.kind in LOOKUPS:
-                    repeated.config = dict(original.config)
+            repeated.weights = [dataclasses.replace(weight) for weight in original.weights]
+            if repeated.kind in LOOKUPS:
+                repeated.config = dict(original.config)
+            if can_be_tied and _arrays(first):
+                repeated.twin_of = original.twin_of or original
 
 
 def _arrays(layer: Layer) -> list[Array]:

@@ -82,6 +82,7 @@ def translate_early_settings(saved: Saved, target: Target) -> bool:
 
 
 def _translate_hashing(layer: Layer) -> None:
+    layer.config.pop("dtype", None)  # It was not yet that of the indices.
     if any(isinstance(call.args[0], list) for call in layer.calls):
         raise CannotRepair(f"The Hashing {layer.name!r} crosses several inputs, as no later release can.")
     # An unsalted layer saves this salt, which sends a reloaded one to another hash function.

@@ -31,6 +31,13 @@ def keep_vocabularies(saved: Saved, target: Target) -> bool:
         if isinstance(config.get("ngrams"), list):  # JSON made it so, and early releases take only a tuple.
             config["ngrams"] = tuple(config["ngrams"])
             changed |= target.version < (3, 2)
+        widths = config.get("ngrams")
+        if (
+            target.version.major < 3
+            and isinstance(widths, tuple)
+            and widths == tuple(range(1, len(widths) + 1))
+        ):
+            config["ngrams"] = len(widths)  # The same, and Keras 2 cannot read a tuple back.
         for step in _STEPS if layer.kind == "TextVectorization" else ():
             _name_function(layer, step, target)
     return changed
