@@ -5,7 +5,7 @@
 | Keras 1 and 2 | A merge keeps the steps that all of its masked inputs keep. |
 | 3.0 to 3.3 | A merge, `Attention` and `AdditiveAttention` drop the mask. |
 | From 3.4 | A merge keeps the steps that any input keeps. Three of them also skip masked values. |
-| From 3.16 | Recurrent layers and `TimeDistributed` drop the mask. `MultiHeadAttention` uses its inputs' up. |
+| From 3.16 | Recurrent layers and `TimeDistributed` drop the mask. `MultiHeadAttention` uses it up. |
 """
 
 from __future__ import annotations

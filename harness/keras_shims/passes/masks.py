@@ -5,10 +5,11 @@ Each layer that obeys a mask is cut off from the one that comes with its input, 
 
 from __future__ import annotations
 
+import re
 from functools import reduce
 from typing import Any
 
-from ..editing import Wiring, inline, make_functional, replace_with_graph
+from ..editing import Wiring, inline, make_functional, rename_everywhere, replace_with_graph
 from ..errors import CannotRepair
 from ..form import Call, Graph, Layer, Ref, Saved, Target
 from ..nesting import flatten, refs_in, replace_refs
@@ -41,6 +42,17 @@ def keep_masks(saved: Saved, target: Target) -> bool:
     if saved.model in disputed and saved.training is not None:
         _report_loss_masks(saved, target)
     return bool(disputed)
+
+
+def free_the_name_concatenate(saved: Saved, target: Target) -> bool:
+    """These releases join masks with an op that they name `concatenate`, though a layer has that name."""
+    if not (3, 4) <= target.version < (3, 11) or not _has_masks(saved.model, target):
+        return False
+    _, (after, _) = _trace(saved.model, saved, target)
+    namesakes = [layer for layer in saved.model.walk() if re.fullmatch(r"concatenate(_\d+)?", layer.name)]
+    for layer in namesakes if after.concatenates else ():
+        rename_everywhere(saved.model, layer, f"{layer.name}_layer")
+    return after.concatenates and bool(namesakes)
 
 
 def report_output_masks(saved: Saved, target: Target) -> bool:
@@ -86,11 +98,7 @@ def _trace(model: Layer, saved: Saved, target: Target) -> list[tuple[Flow, list[
 def _is_disputed(model: Layer, saved: Saved, target: Target) -> bool:
     (before, _), (after, _) = _trace(model, saved, target)
     masked = {site[-1].layer for site in before.obeyed}
-    # These releases join masks with an op that they name `concatenate`, as a layer may be named already.
-    may_clash = (3, 4) <= target.version < (3, 11) and saved.version != target.version
-    if before.obeyed != after.obeyed or (before.obeyed and after.concatenates and may_clash):
-        return True
-    return any(
+    return before.obeyed != after.obeyed or any(
         _needs_more_than_its_mask(layer, saved, target) for layer in model.walk() if layer.name in masked
     )
 
