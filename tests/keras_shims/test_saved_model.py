@@ -231,6 +231,7 @@ def test_a_custom_layer_lists_what_trains_and_then_the_rest(tmp_path):
     block = layer("Block", "block", steps=steps, shift=variable([3], trainable=False), gain=variable([4]))
     with open_saved(str(write(tmp_path, sequential(block)))) as saved:
         assert first_values(saved) == {"block": [4, 2, -2, 3, 1, -1]}
+        assert saved.model.children[1].weights[1].value.name == "free/kernel"
 
 
 def test_the_savers_own_lists_give_the_order(tmp_path):
@@ -257,7 +258,16 @@ def test_a_layer_that_two_models_share_is_in_both(tmp_path):
     shared = dense("shared", 5)
     model = sequential(sequential(shared, name="a"), sequential(shared, name="b"))
     with open_saved(str(write(tmp_path, model))) as saved:
-        assert [first.children[1].weights[0].value.read() for first in saved.model.children[1:]] == [5, 5]
+        first, second = (inner.children[1] for inner in saved.model.children[1:])
+        assert [copy.weights[0].value.read() for copy in (first, second)] == [5, 5]
+        assert (first.twin_of, second.twin_of, saved.lost) == (None, first, [])
+
+
+def test_a_tie_through_a_wrapper_is_named_as_lost(tmp_path):
+    shared = dense("shared", 5)
+    steps = layer("TimeDistributed", "steps", {"layer": entry(shared)}, layer=shared)
+    with open_saved(str(write(tmp_path, sequential(shared, steps)))) as saved:
+        assert saved.lost == ["the tie between the uses of 'shared', which now train apart"]
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ _ROLES = {
     **dict.fromkeys(("accum_grad", "_accumulated_grads"), "squared_gradient"),
     **dict.fromkeys(("accum_var", "_accumulated_delta_vars"), "squared_update"),
     "_u": "norm",
+    "_model_variables_moving_average": "moving_average",
 }
 _RATES = ("_learning_rate", "_current_learning_rate")
 

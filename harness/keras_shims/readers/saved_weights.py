@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
 from typing import Dict, Iterator, List
 
 from ..errors import CannotRepair
 from ..form import Array, Layer, Saved, Weight
-from ..layer_kinds import expected_weights
 from .calls import dangling_calls
 from .object_graph import Node, ObjectGraph
 from .saved_lookups import LOOKUPS, read_vocabulary
@@ -17,7 +17,6 @@ from .weight_order import give_weights
 Weights = Dict[Node, List[Weight]]
 
 _NO_CONFIG = "layer was saved without config"
-_TIES = "the ties between layers that several nested models share"
 # Keras adds these to each layer while saving. They only repeat what its attributes hold.
 _SUMMARIES = ("keras_api", "variables", "trainable_variables", "regularization_losses")
 
@@ -28,9 +27,10 @@ def read_saved_weights(saved: Saved, graph: ObjectGraph, arrays: list[Array]) ->
     used, files = set(discarded), set()
     owners: dict[Layer, list[Node]] = {}
     try:
-        pairs = list(_pair(saved.model, graph.nodes[0]))
-        _explain_lost_connections(saved, dict(pairs))
-        for layer, node in pairs:
+        nodes = dict(_pair(saved.model, graph.nodes[0]))
+        _explain_lost_connections(saved, nodes)
+        _link_twins(saved, nodes)
+        for layer, node in nodes.items():
             if _NO_CONFIG in layer.config:
                 raise CannotRepair(f"The layer {layer.name!r} is a {layer.kind} that saved no config.")
             if node.metadata.get("trainable") is False:
@@ -45,8 +45,6 @@ def read_saved_weights(saved: Saved, graph: ObjectGraph, arrays: list[Array]) ->
     weights = _give_weights(owners)
     saved.assets = sorted(set(graph.assets(graph.nodes)) - files)
     _note_leftovers(saved, arrays, used | set(weights))
-    if any(len(copies) > 1 for copies in weights.values()) and _TIES not in saved.lost:
-        saved.lost.append(_TIES)
     if any(state.value.read().any() for state in _recurrent_states(graph)):
         saved.lost.append("the states that its stateful layers had reached, which start from zeros")
     return weights
@@ -128,13 +126,27 @@ def _explain_lost_connections(saved: Saved, nodes: dict[Layer, Node]) -> None:
                 saved.obstacles.insert(0, f"{cause}, and Keras saved only its connections in the inner one.")
 
 
+def _link_twins(saved: Saved, nodes: dict[Layer, Node]) -> None:
+    """The configs do not always mark a shared layer, but it is one object in the graph."""
+    wrapped = {inner for layer in nodes for part in layer.parts.values() for p in part for inner in p.walk()}
+    firsts: dict[Node, Layer] = {}
+    for layer, node in nodes.items():
+        first = firsts.setdefault(node, layer)
+        if first is layer or layer.twin_of is not None or not variables_of(node):
+            continue
+        if not {first, layer} & wrapped:
+            for twin, original in zip(layer.walk(), first.walk()):
+                twin.twin_of = original
+        elif not layer.children:
+            saved.lost.append(f"the tie between the uses of {layer.name!r}, which now train apart")
+
+
 def _give_weights(owners: dict[Layer, list[Node]]) -> Weights:
     weights: Weights = {}
     for layer, variables in owners.items():
-        give_weights(layer, [variable.value for variable in variables])
+        # Their names tell apart the sublayers of a custom layer.
+        give_weights(layer, [dataclasses.replace(v.value, name=v.variable_name) for v in variables])
         for variable, weight in zip(variables, layer.weights):
-            if expected_weights(layer) is None:
-                weight.learned = variable.is_trainable_variable
             weights.setdefault(variable, []).append(weight)
     return weights
 
