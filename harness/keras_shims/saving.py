@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 import tempfile
-from typing import Any
+from contextlib import contextmanager
+from typing import Any, Iterator
 
 import numpy as np
 
@@ -44,7 +46,8 @@ def save_repaired(
 
 def _save_and_reload(model: Any, path: str, running: Running) -> str | None:
     try:
-        model.save(path)
+        with _true_call_numbers(running):
+            model.save(path)
     except OSError:
         raise
     except Exception as error:
@@ -55,6 +58,27 @@ def _save_and_reload(model: Any, path: str, running: Running) -> str | None:
         return str(failure)
     before, after = (sorted(map(_fingerprint, each.weights)) for each in (model, reloaded))
     return None if before == after else "the weights differ"
+
+
+@contextmanager
+def _true_call_numbers(running: Running) -> Iterator[None]:
+    """Keras 3.2 takes each earlier call of a shared layer to be another model's, and so numbers them all 0."""
+    if running.version[:2] != (3, 2):
+        yield
+        return
+    functional: Any = importlib.import_module("keras.src.models.functional")
+    original = functional.serialize_node
+
+    def serialize_node(node: Any, own_nodes: Any = ()) -> Any:
+        layers = {tensor._keras_history.operation for tensor in node.input_tensors}
+        calls = [(layer, index, call) for layer in layers for index, call in enumerate(layer._inbound_nodes)]
+        return original(node, [c for layer, i, c in calls if functional.make_node_key(layer, i) in own_nodes])
+
+    functional.serialize_node = serialize_node
+    try:
+        yield
+    finally:
+        functional.serialize_node = original
 
 
 def _fingerprint(variable: Any) -> tuple[tuple[int, ...], int]:

@@ -9,6 +9,7 @@ from ..editing import output_names
 from ..errors import CannotRepair, summarise
 from ..form import Passes, Saved, Target
 from ..readers import MISLEADING_SUFFIX
+from ..readers.architecture import MISWIRED
 from ..readers.archive import WINDOWS_PATHS
 from . import (
     activations,
@@ -37,6 +38,7 @@ DECIDING: Passes = {
     MISLEADING_SUFFIX: stock_faults.has_quirk(MISLEADING_SUFFIX),
     WINDOWS_PATHS: stock_faults.has_quirk(WINDOWS_PATHS),
     **archives.PASSES,
+    MISWIRED: stock_faults.has_quirk(MISWIRED),
     "keras2-graph": stock_faults.crosses_generations,
     "keras3-graph": stock_faults.goes_back_a_generation,
     "savedmodel": stock_faults.misreads_saved_model,
@@ -54,6 +56,7 @@ DECIDING: Passes = {
     "forced-training": training_flags.keep_forced_training,
     "time-major": layouts.move_batch_first,
     "channels-first": layouts.move_channels_last,
+    "nested-outputs": layers.cap_nested_outputs,
     "causal-attention": arguments.move_causal_flag,
     "old-defaults": arguments.restore_old_defaults,
     "stale-arguments": arguments.drop_stale_arguments,

@@ -143,14 +143,18 @@ def move_causal_flag(saved: Saved, target: Target) -> bool:
 
 
 def rename_initializers(saved: Saved, target: Target) -> bool:
-    """Early Keras 3 saves two initializers under aliases that later releases refuse to load."""
-    if (3,) <= target.version < (3, 12):
+    """Two initializers have had other names. Keras 3.0 to 3.6 need one of them, and 3.12 takes neither."""
+    if (3, 7) <= target.version < (3, 12):
         return False
+    names = _INITIALIZER_ALIASES
+    if (3,) <= target.version < (3, 7):
+        names = {"Orthogonal": "OrthogonalInitializer"}
     entries = [entry for layer in saved.model.walk() for entry in objects_in(layer.config)]
-    aliased = [entry for entry in entries if entry["class_name"] in _INITIALIZER_ALIASES]
-    for entry in aliased:
-        entry.update(class_name=_INITIALIZER_ALIASES[entry["class_name"]], registered_name=None)
-    return bool(aliased)
+    misnamed = [entry for entry in entries if entry["class_name"] in names]
+    for entry in misnamed:
+        entry["class_name"] = names[entry["class_name"]]
+        entry.pop("registered_name", None)
+    return bool(misnamed)
 
 
 def unwrap_axes(saved: Saved, target: Target) -> bool:

@@ -129,7 +129,7 @@ def _centres_pixels(saved: Saved, layer: Layer) -> bool:
         or "dtype" not in layer.config
         or (saved.version == (2, 3, 0) and bool(inputs))
     )
-    if is_standalone and saved.backend == "tensorflow":
+    if is_standalone and saved.backend in ("tensorflow", "theano"):
         return False
     raise CannotRepair(
         f"The layer {layer.name!r} interpolates, and the file does not tell how its saver aligned pixels."

@@ -8,7 +8,9 @@ from typing import Any
 from ..form import Graph, Layer, Saved, Version
 from ..layer_kinds import WRAPPERS
 from ..nesting import refs_in
-from .calls import dangling_calls, read_call, read_ends, renumber_calls
+from .calls import confuses_shared_calls, dangling_calls, read_call, read_ends, renumber_calls
+
+MISWIRED = "miswired"  # A stock loader would connect the layers wrongly, and say nothing.
 
 _MODELS = ("Functional", "Model", "Sequential")
 
@@ -21,6 +23,12 @@ def read_architecture(entry: dict[str, Any], format: str, version: Version) -> S
     for layer in saved.model.walk():
         if layer.graph is not None and not layer.graph.sequential and dangling_calls(layer.graph):
             saved.obstacles.append(f"The connections between the layers of {layer.name!r} do not add up.")
+            if (3,) <= version < (3, 3):
+                saved.quirks.add(MISWIRED)
+        if layer.graph is not None and confuses_shared_calls(layer.graph, version):
+            cause = f"Keras {version} did not save which call of a shared layer feeds what in {layer.name!r}."
+            saved.obstacles.insert(0, cause)
+            saved.quirks.add(MISWIRED)
     _link_twins(entry, saved.model, {})
     return saved
 

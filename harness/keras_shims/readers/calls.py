@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
+from ..editing import redirect
 from ..form import Call, Graph, Ref, Version
 from ..nesting import refs_in, replace, replace_refs
 
@@ -67,12 +68,12 @@ def _unwrap(value: Any) -> Any:
 def renumber_calls(graph: Graph, version: Version) -> None:
     """Makes the calls of nested models count from 0.
 
-    A model may count its own construction as its first call. Keras 3.3 and later do so only for a Functional
+    A model may count its own construction as its first call. Keras 3.2 and later do so only for a Functional
     among the outputs. Before that it depends on the release and on how the model was built, but every saved
     call is used, so the lowest number in use is the first call.
     """
     models = {layer.name: layer.kind for layer in graph.layers if layer.graph is not None}
-    if version >= (3, 3):
+    if version >= (3, 2):
         in_calls: set[str] = set()
         in_outputs = {name for name, kind in models.items() if kind != "Sequential"}
     else:
@@ -80,6 +81,17 @@ def renumber_calls(graph: Graph, version: Version) -> None:
     graph.outputs = _shift(graph.outputs, in_outputs)
     for layer in graph.layers:
         layer.calls = [Call(_shift(c.args, in_calls), _shift(c.kwargs, in_calls)) for c in layer.calls]
+    # Before 3.2, Keras 3 also counts the calls that other models made.
+    once = {layer.name for layer in graph.layers if len(layer.calls) == 1 and (3,) <= version < (3, 2)}
+    redirect(graph, lambda ref: dataclasses.replace(ref, call=0) if ref.layer in once else ref)
+
+
+def confuses_shared_calls(graph: Graph, version: Version) -> bool:
+    """Keras 3.2 saves every use of a shared layer's results as a use of its first call's."""
+    shared = {layer.name for layer in graph.layers if len(layer.calls) > 1}
+    used = refs_in([[call.args, call.kwargs] for layer in graph.layers for call in layer.calls])
+    numbers = {ref.call for ref in used if ref.layer in shared}
+    return version[:2] == (3, 2) and numbers == {0}
 
 
 def dangling_calls(graph: Graph) -> bool:
