@@ -62,7 +62,7 @@ def _save_and_reload(model: Any, path: str, running: Running) -> str | None:
 
 @contextmanager
 def _true_call_numbers(running: Running) -> Iterator[None]:
-    """Keras 3.2 takes each earlier call of a shared layer to be another model's, and so numbers them all 0."""
+    """Keras 3.2 takes each earlier call of a shared layer for another model's, and numbers them all 0."""
     if running.version[:2] != (3, 2):
         yield
         return

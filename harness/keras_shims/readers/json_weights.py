@@ -89,9 +89,10 @@ def _read_model(entry: dict[str, Any], weights_version: Version | None) -> Saved
     version = _likely_writer(entry)
     if weights_version is not None and weights_version.major == version.major:
         version = max(version, weights_version)
-    if version >= (3, 16) and weights_version is None and _merges_by_unknown_masks(entry):
+    doubt = _decided_by_release(entry, version) if weights_version is None else None
+    if doubt:
         raise CannotRepair(
-            "The files do not say whether Keras 3.16 wrote them, which decides the masks that merges obey.",
+            f"The files do not say which Keras 3 wrote them, and that decides {doubt}.",
             "Load them with the release that wrote them, and save the model as `.keras`.",
         )
     saved = read_old_architecture(entry, FORMAT, version)
@@ -115,9 +116,36 @@ def _likely_writer(entry: dict[str, Any]) -> Version:
         return Version(3, 4) if policies else Version(3, 0)
     # Keras 3.16 drops some masks, and no longer gives a Sequential this key. A Functional spells out the
     # masks that its layers were called with, so one from an earlier release keeps them if read as 3.16's.
-    if "build_input_shape" not in keys:
+    spells_defaults = any(kwargs.get("mask", ()) is None for kwargs in _call_arguments(entry))
+    if "build_input_shape" not in keys and not spells_defaults:
         return Version(3, 16)
     return Version(3, 15) if "input_axes" in keys else Version(3, 13)
+
+
+def _call_arguments(entry: dict[str, Any]) -> list[dict[str, Any]]:
+    nodes = [node for item in objects_in(entry) for node in item.get("inbound_nodes", [])]
+    return [node["kwargs"] for node in nodes if isinstance(node, dict) and "kwargs" in node]
+
+
+def _decided_by_release(entry: dict[str, Any], version: Version) -> str | None:
+    """What the model computes differently in releases that all spell it in this way."""
+    calls = _call_arguments(entry)
+    if version == (3, 16, 0) and _merges_by_unknown_masks(entry):
+        return "the masks that merges obey"
+    if version == (3, 16, 0) and any(kwargs.get("training") for kwargs in calls):
+        return "whether training=True binds"
+    if version == (3, 4, 0):
+        objects = list(objects_in(entry))
+        is_masked = any(
+            item["config"].get("mask_zero") or item["class_name"] == "Masking" for item in objects
+        )
+        is_masked |= any(kwargs.get("attention_mask") or kwargs.get("mask") for kwargs in calls)
+        is_slow = any(kwargs.get("return_attention_scores") for kwargs in calls)
+        for item in objects if is_masked else ():
+            has_heads = "num_heads" in item["config"] or "num_query_heads" in item["config"]
+            if item["class_name"] == "Softmax" or (has_heads and (is_slow or item["config"].get("dropout"))):
+                return "what attention gives for a padded step"
+    return None
 
 
 def _merges_by_unknown_masks(entry: dict[str, Any]) -> bool:
