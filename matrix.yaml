@@ -102,25 +102,10 @@ profiles:
   cuda: {loaders: "*-cuda", rules: *core, controls: false}
   gpu: {loaders: "*-gpu", rules: *core, controls: false}
   canary: {loaders: canary, rules: *core, controls: false}
-  # A cell for each of the shims' passes that the default profile does not reach.
-  repairs:
-    loaders: [k2.15, k3.10.0, k3.16]
-    rules:
-      - {recipes: bidirectional-gru, savers: k2.1.2, formats: h5}
-      - {recipes: sgd-decay, savers: k2.2.4, formats: h5}
-      - {recipes: mlp, savers: k2.13, formats: keras}
-      - {recipes: [encoder-decoder, frozen-backbone, nadam-schedule, other-axes], savers: k2.15, formats: h5}
-      - {recipes: masked-stack, savers: k2.15, formats: h5}
-      - {recipes: "masked-*", savers: k3.10.0, formats: keras, loaders: k3.16}
-      - {recipes: [activity-penalty, mixed-precision, self-attention], savers: k2.15, formats: keras}
-      - {recipes: adam-cnn, savers: k2.15, formats: h5-as-keras}
-      - {recipes: text-lstm, savers: k3.3.3, formats: keras, loaders: [k3.10.0, k3.16]}
-      - {recipes: adam-cnn, savers: k3.10.0, formats: h5, loaders: [k3.10.0, k3.16]}
-      - {recipes: [depthwise-bn, mlp], savers: k3.16, formats: keras, loaders: [k3.3.3, k3.10.0]}
-    # Stock Keras 3.10 never returns from this file, so the cell would only wait for its timeout.
-    exclude: frozen-backbone/k2.15/h5/k3.10.0/stock
+  # Each mode's own cell, with the shim and the fix beside it.
+  catalogue: {modes: true}
   nightly:
-    include: [default, repairs, cuda, gpu, canary]
+    include: [default, catalogue, cuda, gpu, canary]
     rules:
       # The three deployment logs, everywhere.
       - {recipes: adam-cnn, savers: k2.2.4, formats: h5, loaders: "*"}
@@ -146,6 +131,7 @@ profiles:
       - {<<: *archive, loaders: *earlier-keras3}
       - &other {<<: *h5, formats: [savedmodel, json-weights]}
       - {<<: *other, loaders: *earlier-keras3}
+      - {<<: *h5, recipes: [adam-cnn, mlp, text-lstm], formats: h5-as-keras, loaders: [k2.15, k3.3.3, k3.16]}
 
       # Within Keras 2, whose archives have had three layouts.
       - {<<: *archive, loaders: [k2.13, k2.14, k2.15, k2.15-windows, tf_keras]}
@@ -175,3 +161,9 @@ profiles:
       # Broken files.
       - &broken {recipes: "broken-*", savers: k2.15, formats: [h5, keras], loaders: k3.16}
       - {<<: *broken, loaders: [k2.2.4, tfk2.3, k2.10, k2.15, k3.3.3], treatments: stock}
+    # Before 3.15, stock Keras 3 never returns from a Keras 2 file with a nested model (nested-model-node-index),
+    # so these cells would only wait for their timeouts.
+    exclude:
+      - frozen-backbone/[kt][2f]*/h5/k3.*.*/stock
+      - rescaling-ensemble/[kt][2f]*/h5/k3.*.*/stock
+      - shared-across-models/[kt][2f]*/h5/k3.*.*/stock

@@ -6,6 +6,7 @@ from .facts import Report
 from .fixtures import Fixture
 from .judging import reproduction
 from .judging.catalogue import UNKNOWN, Catalogue, Evidence
+from .judging.content import content_of
 from .judging.expectations import Expectations, Outcome, is_expected
 from .judging.verdicts import Judgement, judge
 from .observations import OUTPUTS, Observation
@@ -17,7 +18,8 @@ def conclude(
 ) -> CellResult:
     saver, report = fixture.saver_report(), observation.report
     judgement = judge(saver, read_arrays(fixture.folder / OUTPUTS), report, observation.outputs, device)
-    modes = catalogue.modes_of(Evidence(cell, saver, report, judgement))
+    content = content_of(fixture.folder / str(saver.model))
+    modes = catalogue.modes_of(Evidence(cell, saver, report, judgement, content))
     if report.stage == "import" and modes == [UNKNOWN]:
         judgement, modes = Judgement(Verdict.ERROR, f"{cell.loader} cannot start: {judgement.reason}"), []
     return CellResult(

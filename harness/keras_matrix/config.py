@@ -107,6 +107,7 @@ class Rule(Section):
 
 class Profile(Section):
     rules: list[Rule] = []
+    modes: bool = False
     include: Strings = []
     loaders: Strings | None = None
     exclude: Strings = []

@@ -2,15 +2,17 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import product
 
 from .cells import FORMATS, TREATMENTS, Cell, FixtureId
 from .config import Pick, Profile, Rule
 from .errors import UsageError, suggest
+from .judging.catalogue import Catalogue
 from .project import Project
 from .selection import matches
-from .yaml_file import Location
+from .yaml_file import Location, YamlFile
 
 
 def plan_profile(project: Project, name: str, within: tuple[str, ...] = ()) -> list[Cell]:
@@ -21,6 +23,8 @@ def plan_profile(project: Project, name: str, within: tuple[str, ...] = ()) -> l
     cells: dict[Cell, None] = {}
     for index, rule in enumerate(profile.rules):
         cells |= dict.fromkeys(_expand(project, profile, rule, ("profiles", name, "rules", index)))
+    if profile.modes:
+        cells |= dict.fromkeys(_reproductions(project))
     if profile.controls:
         cells |= dict.fromkeys(_controls(project, dict.fromkeys(cell.fixture for cell in cells)))
     for index, other in enumerate(profile.include):
@@ -31,7 +35,9 @@ def plan_profile(project: Project, name: str, within: tuple[str, ...] = ()) -> l
             raise project.file.error(("profiles", name, "include", index), f"'{other}' {problem}")
         cells |= dict.fromkeys(plan_profile(project, other, (*within, name)))
     if not cells:
-        raise project.file.error(("profiles", name), f"the profile {name} needs 'rules' or 'include'.")
+        raise project.file.error(
+            ("profiles", name), f"the profile {name} needs 'rules', 'modes' or 'include'."
+        )
     for index, pattern in enumerate(profile.exclude):
         kept = {cell: None for cell in cells if not matches(cell.id, pattern)}
         if len(kept) == len(cells):
@@ -134,6 +140,17 @@ def _obstacle(project: Project, fixture: FixtureId) -> str | None:
     if version not in (needed := FORMATS[fixture.format]):
         return f"the format {fixture.format} is written by Keras {needed}, which {fixture.saver} is not"
     return None
+
+
+def _reproductions(project: Project) -> Iterator[Cell]:
+    """The cell that each mode names, under every treatment."""
+    paths = project.files("fixtures/modes", ".yaml")
+    for name, mode in Catalogue.read(project).modes.items():
+        try:
+            cell = parse_cell(project, mode.cell)
+        except UsageError as error:
+            raise YamlFile(paths[name]).error(("cell",), str(error)) from error
+        yield from (replace(cell, treatment=treatment) for treatment in TREATMENTS)
 
 
 def _controls(project: Project, fixtures: Iterable[FixtureId]) -> Iterator[Cell]:

@@ -131,3 +131,27 @@ def test_a_bad_pick_is_explained(folder, pick, says):
     with pytest.raises(UsageError) as raised:
         plan(folder, pick=pick)
     assert says in str(raised.value)
+
+
+def declare_a_mode(folder, cell):
+    folder.write(
+        "fixtures/modes/own.yaml",
+        f"schema: 1\ncell: {cell}\ntitle: a\ncause: b\nremedy: c\nsignatures: [{{verdict: fail}}]\n",
+    )
+    return Project(folder.declare([], profiles={"default": {"modes": True}}))
+
+
+def test_a_profile_can_take_the_cell_of_each_mode(folder):
+    write_recipes(folder, 1)
+    cells = plan_profile(declare_a_mode(folder, "own-0/k2.8/h5/k3.16/stock"), "default")
+    assert [f"{cell.loader}/{cell.treatment}" for cell in cells if cell.fixture.recipe == "own-0"] == [
+        "k3.16/stock",
+        "k3.16/shim",
+        "k3.16/fix",
+        "k2.8/stock",
+    ]
+
+
+def test_a_mode_whose_cell_does_not_exist_is_named_with_its_line(folder):
+    with pytest.raises(UsageError, match=r"own\.yaml:2: Unknown cell .* no recipe 'absent'"):
+        plan_profile(declare_a_mode(folder, "absent/k2.8/h5/k3.16/stock"), "default")

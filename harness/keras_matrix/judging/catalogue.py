@@ -12,6 +12,7 @@ from ..config import Strings, listed
 from ..facts import Report
 from ..project import Project
 from ..yaml_file import Section, YamlFile
+from .content import Content
 from .verdicts import Judgement
 
 UNKNOWN = "unknown"
@@ -33,6 +34,7 @@ class Evidence:
     saver: Report
     loader: Report
     judgement: Judgement
+    content: Content
 
 
 class Signature(Section):
@@ -46,6 +48,7 @@ class Signature(Section):
     saver: Range = ""
     loader: Range = ""
     formats: Strings = []
+    content: Content | None = None
 
     def fits(self, evidence: Evidence) -> bool:
         if evidence.judgement.verdict not in self.verdict:
@@ -62,6 +65,7 @@ class Signature(Section):
             and _within(self.saver, evidence.saver)
             and _within(self.loader, evidence.loader)
             and (not self.formats or evidence.cell.fixture.format in self.formats)
+            and self.content in (None, evidence.content)
         )
 
 
