@@ -49,8 +49,8 @@ def _pair_in_order(layer: Layer, built: Any) -> list[tuple[Weight, Any]]:
 
 def _pair_custom(layer: Layer, built: Any) -> list[tuple[Weight, Any]]:
     """Also puts the layer's weights in the order of its variables, and marks those that are learned."""
-    if layer.frozen:
-        built.trainable = False  # In Keras 3, a constructor's flag does not reach the sublayers.
+    for inner in built._flatten_layers() if layer.frozen else ():
+        inner.trainable = False  # In Keras 3, a constructor's flag does not reach the sublayers.
     pairs = match_variables(layer, built)
     trainable = {id(variable) for variable in built.trainable_weights}
     for weight, variable in pairs:
