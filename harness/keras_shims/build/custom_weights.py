@@ -29,7 +29,7 @@ def match_variables(layer: Layer, built: Any) -> list[tuple[Weight, Any]]:
 
 def stateful_variables(built: Any) -> list[Any]:
     """The layer's weights, among which Keras 2 counts the running totals of its metrics."""
-    metrics = {id(total) for metric in built.metrics for total in metric.variables}
+    metrics = {id(total) for metric in getattr(built, "metrics", ()) for total in metric.variables}
     return [v for v in _unique(built.trainable_weights + built.non_trainable_weights) if id(v) not in metrics]
 
 

@@ -17,6 +17,7 @@ from . import (
     arguments,
     backends,
     compile_settings,
+    custom_layers,
     empty_rows,
     hard_sigmoid,
     keras1_layers,
@@ -48,6 +49,7 @@ DECIDING: Passes = {
     **removed_layers.PASSES,
     **ops.PASSES,
     **preprocessing.PASSES,
+    "h5-sublayer-order": custom_layers.may_swap_weights,
     "h5-axis": stock_faults.would_drop_axis,
     "h5-normalization": stock_faults.would_ignore_statistics,
     "masks": masks.keep_masks,
@@ -67,6 +69,7 @@ DECIDING: Passes = {
 # The same, for faults that leave predictions alone. A model that cannot be rebuilt is still worth loading.
 TRAINING_ONLY: Passes = {
     "training-state": stock_faults.would_drop_training_state,
+    "frozen-sublayers": custom_layers.would_thaw_sublayers,
     "standalone-optimizer": optimizer.translate_standalone,
     "forced-inference": training_flags.release_forced_inference,
     "output-masks": masks.report_output_masks,

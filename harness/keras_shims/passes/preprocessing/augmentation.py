@@ -8,7 +8,6 @@ from ...layer_kinds import AUGMENTATIONS
 from .finding import built_in, dtype_of
 from .settings import stale_arguments
 
-_FACTORS = ("factor", "height_factor", "width_factor")
 _GENERATOR_STATES = ((2,), (3,))
 
 
@@ -42,16 +41,16 @@ def leave_out(saved: Saved, layer: Layer) -> None:
 
 
 def limit_factors(saved: Saved, target: Target) -> bool:
-    """Keras 2 takes `RandomRotation(20)` for twenty turns. Keras 3 came to refuse a factor beyond 1."""
+    """Keras 2 takes `RandomRotation(20)` for twenty turns. From 3.6, Keras refuses a factor beyond 1."""
+    if not saved.version < (3, 6) <= target.version:
+        return False
     changed = False
-    for layer in built_in(saved, target, {"RandomContrast", "RandomRotation", "RandomZoom"}):
-        is_checked = (3, 0) if layer.kind == "RandomZoom" else (3, 6)
-        for key in _FACTORS if saved.version < is_checked <= target.version else ():
-            factor = layer.config.get(key) or 0
-            values = factor if isinstance(factor, (list, tuple)) else [factor]
-            if max(map(abs, values)) > 1:
-                limited = [max(-1.0, min(1.0, value)) for value in values]
-                layer.config[key] = limited if len(limited) > 1 else limited[0]
-                saved.lost.append(f"the {key} of {factor} for the {layer.kind} {layer.name!r}, now at most 1")
-                changed = True
+    for layer in built_in(saved, target, {"RandomContrast", "RandomRotation"}):
+        factor = layer.config["factor"]
+        values = factor if isinstance(factor, (list, tuple)) else [factor]
+        if max(map(abs, values)) > 1:
+            limited = [max(-1.0, min(1.0, value)) for value in values]
+            layer.config["factor"] = limited if len(limited) > 1 else limited[0]
+            saved.lost.append(f"the factor of {factor} for the {layer.kind} {layer.name!r}, now at most 1")
+            changed = True
     return changed
