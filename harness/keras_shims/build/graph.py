@@ -64,6 +64,9 @@ def _build_model(layer: Layer, graph: Graph, running: Running) -> Any:
         tensors = _connect(graph, {child.name: item for child, item in zip(graph.layers, made)}, keras)
         inputs, outputs = replace_refs([graph.inputs, graph.outputs], tensors.__getitem__)
         model = keras.Model(inputs, outputs, name=layer.name)
+    for child, item in zip(graph.layers, made):
+        if child.frozen and child.kind not in ("InputLayer", "Op") and child.graph is None:
+            item.trainable = False  # Keras 3.0 ignores the constructor's argument.
     if layer.frozen:
         _set_trainable(layer, model)
     return model

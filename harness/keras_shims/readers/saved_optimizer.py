@@ -32,7 +32,7 @@ def read_saved_training(saved: Saved, root: Node, weights: Weights) -> None:
         if node is not None and any(item.is_variable for item in node.walk()):
             saved.lost.append("the optimizer's state, because the file has no settings for it")
         return
-    read_training(saved, _without_loss_scaling(settings), [])
+    read_training(saved, _without_loss_scaling(settings, saved), [])
     if saved.training is None or node is None:
         return
     optimizer = saved.training.optimizer
@@ -49,11 +49,11 @@ def read_saved_training(saved: Saved, root: Node, weights: Weights) -> None:
         saved.lost.append(f"{len(unused)} of the optimizer's variables, such as {unused[0].variable_name}")
 
 
-def _without_loss_scaling(settings: dict[str, Any]) -> dict[str, Any]:
-    """`compile` wraps the optimizer anew for a model that computes in float16."""
+def _without_loss_scaling(settings: dict[str, Any], saved: Saved) -> dict[str, Any]:
     entry = settings.get("optimizer_config") or {}
     if "LossScaleOptimizer" not in entry.get("class_name", ""):
         return settings
+    saved.lost.append("the loss scaling around its optimizer")
     return {
         **settings,
         "optimizer_config": entry["config"].get("inner_optimizer") or entry["config"]["optimizer"],

@@ -1,0 +1,51 @@
+"""Models that other people trained, fixed for Keras 3.16 and judged by a script that knows nothing of ours."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from keras_matrix.cache import Cache
+from keras_matrix.environments.locking import Locker
+from keras_matrix.progress import Progress
+from keras_matrix.project import BUILTIN, Project
+from keras_matrix.runtimes.interface import Workspace
+from keras_matrix.runtimes.local import LocalRuntime
+
+MODELS = BUILTIN.parent / "shared" / "real-models"
+pytestmark = [
+    pytest.mark.tensorflow,
+    pytest.mark.skipif(not MODELS.exists(), reason="the real models are not part of the project"),
+]
+
+
+def run_python(folder, *arguments):
+    cache = Cache.from_settings()
+    environment = Locker(Project(BUILTIN / "matrix.yaml"), cache, Progress()).lock("k3.16")
+    runtime = LocalRuntime(cache)
+    runtime.build(environment, Progress())
+    process = runtime.start(environment, Workspace(folder, folder), list(map(str, arguments)))
+    output = b"".join(iter(lambda: process.receive(600), b"")).decode()
+    process.close()
+    return output
+
+
+def test_each_is_the_same_once_fixed_or_is_refused_for_a_layer_of_its_authors(tmp_path):
+    (tmp_path / "code").symlink_to(BUILTIN / "harness")
+    log = run_python(tmp_path, Path(__file__).with_name("fix_real_models.py"), MODELS)
+    assert (tmp_path / "outcomes.json").exists(), log
+    outcomes = json.loads((tmp_path / "outcomes.json").read_text())
+    fixed = {name: outcome["fixed"] for name, outcome in outcomes.items() if "fixed" in outcome}
+
+    (tmp_path / "code").unlink()
+    log = run_python(tmp_path, MODELS / "compare.py", *map("=".join, fixed.items()))
+    (tmp_path / "compared.txt").write_text(log)
+    compared = [json.loads(line) for line in log.splitlines() if line.startswith('{"file"')]
+    assert {line["file"]: line["status"] for line in compared} == dict.fromkeys(fixed, "same")
+
+    for entry in json.loads((MODELS / "manifest.json").read_text()):
+        layers = [name for name in entry["custom_objects"] if ":" not in name]
+        if "reference" in entry and layers:
+            assert any(name in outcomes[entry["file"]]["refused"] for name in layers)
+        elif "reference" in entry:
+            assert entry["file"] in fixed, outcomes[entry["file"]]
