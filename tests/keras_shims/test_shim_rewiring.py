@@ -52,7 +52,9 @@ def embedded(name="e", source=X):
 
 
 def stack():
-    return functional(embedded(), layer("GRU", "a", Ref("e"), return_sequences=True), layer("GRU", "b", Ref("a")))
+    return functional(
+        embedded(), layer("GRU", "a", Ref("e"), return_sequences=True), layer("GRU", "b", Ref("a"))
+    )
 
 
 def test_masks_are_left_alone_where_the_rules_agree():
@@ -64,7 +66,9 @@ def test_masks_are_left_alone_where_the_rules_agree():
 def test_a_mask_that_the_target_would_drop_is_handed_over():
     model = stack()
     assert "masks" in repaired(model, K2, K3_16)
-    assert formula(model) == "b(multiply(a(multiply(e(x), 1), mask=not_equal(x, 0)), 1), mask=not_equal(x, 0))"
+    assert (
+        formula(model) == "b(multiply(a(multiply(e(x), 1), mask=not_equal(x, 0)), 1), mask=not_equal(x, 0))"
+    )
 
 
 def test_a_mask_that_the_saver_dropped_is_kept_away():

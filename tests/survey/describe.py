@@ -8,7 +8,9 @@ from keras_probe.framework import import_keras
 
 keras = import_keras()
 REQUIRED = {
-    **dict.fromkeys(("units", "filters", "n", "input_dim", "output_dim", "key_dim", "head_dim", "pool_size"), 2),
+    **dict.fromkeys(
+        ("units", "filters", "n", "input_dim", "output_dim", "key_dim", "head_dim", "pool_size"), 2
+    ),
     **dict.fromkeys(("kernel_size", "num_heads", "axes", "num_query_heads", "num_key_value_heads"), 1),
     **dict.fromkeys(("rate", "stddev", "scale"), 0.1),
     **dict.fromkeys(("target_shape", "output_shape", "dims"), (1,)),

@@ -50,7 +50,9 @@ CHECKED = [
 
 
 def test_the_survey_holds_the_known_breaks():
-    assert {("DepthwiseConv2D", "groups"), ("Dense", "quantization_config")} <= {tuple(r[:2]) for r in CHECKED}
+    assert {("DepthwiseConv2D", "groups"), ("Dense", "quantization_config")} <= {
+        tuple(r[:2]) for r in CHECKED
+    }
 
 
 @pytest.mark.parametrize("row", CHECKED, ids=lambda row: f"{row[0]}.{row[1]}")

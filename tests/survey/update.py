@@ -36,7 +36,9 @@ def main():
     for kind in sorted({kind for classes in found.values() for kind in classes}):
         facts = {name: classes[kind] for name, classes in found.items() if kind in classes}
         for argument in sorted({argument for each in facts.values() for argument in each["saves"]}):
-            saved = {name: each["saves"][argument] for name, each in facts.items() if argument in each["saves"]}
+            saved = {
+                name: each["saves"][argument] for name, each in facts.items() if argument in each["saves"]
+            }
             unnamed = [name for name, each in facts.items() if argument not in each["takes"]]
             unknown = [name for name in unnamed if name not in saved]
             if unknown:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..editing import Wiring, rename_everywhere
+from ..editing import rename_everywhere
 from ..errors import CannotRepair
-from ..form import Layer, Saved, Target
+from ..form import Saved, Target
 from ..layer_kinds import RECURRENT
-from ..nesting import flatten, is_object, refs_in, replace_refs
+from ..nesting import flatten, is_object
 from .stock_faults import crosses_generations, goes_back_a_generation
 
 
@@ -63,24 +63,6 @@ def drop_keras3_call_arguments(saved: Saved, target: Target) -> bool:
                 if is_empty or (name == "mask" and not takes_mask):
                     del call.kwargs[name]
                     changed = True
-    return changed
-
-
-def cap_nested_outputs(saved: Saved, target: Target) -> bool:
-    """Before 3.3, Keras 3 miscounts the calls of a nested model whose result is an output."""
-    if not (3,) <= target.version < (3, 3):
-        return False
-    changed = False
-    for model in list(saved.model.walk()):
-        graph = model.graph
-        if graph is None or graph.sequential:
-            continue
-        nested = {layer.name for layer in graph.layers if layer.graph is not None}
-        wiring = Wiring(graph, len(graph.layers), model.name)
-        ends = [ref for ref in refs_in(graph.outputs) if ref.layer in nested]
-        caps = {ref: wiring.call(Layer("Identity", f"{ref.layer}_output"), ref) for ref in ends}
-        graph.outputs = replace_refs(graph.outputs, lambda ref, caps=caps: caps.get(ref, ref))  # type: ignore[misc]
-        changed = changed or bool(caps)
     return changed
 
 

@@ -9,12 +9,12 @@ import re
 from functools import reduce
 from typing import Any
 
-from ..editing import Wiring, inline, make_functional, rename_everywhere, replace_with_graph
+from ..editing import Wiring, inline, make_functional, rename_everywhere
 from ..errors import CannotRepair
 from ..form import Call, Graph, Layer, Ref, Saved, Target
-from ..nesting import flatten, refs_in, replace_refs
+from ..nesting import refs_in, replace_refs
 from ..ordering import steps
-from . import empty_rows, training_flags
+from . import directions, empty_rows, training_flags
 from .mask_flow import (
     HEAD_INPUTS,
     MULTI_HEAD,
@@ -29,7 +29,6 @@ from .mask_flow import (
 )
 
 _TAKING_ONE = RNNS | {"GlobalAveragePooling1D", "Softmax"}
-_MERGE_OPS = {"sum": "add", "ave": "add", "mul": "multiply"}
 
 
 def keep_masks(saved: Saved, target: Target) -> bool:
@@ -86,6 +85,7 @@ def _trace(model: Layer, saved: Saved, target: Target) -> list[tuple[Flow, list[
         is_rescaled = layer.kind == "Activation" and layer.config.get("activation") == "hard_sigmoid"
         return (
             (is_rescaled and target.version.major < 3 <= saved.version.major)
+            or directions.cannot_be_reloaded(layer, target)
             or empty_rows.differs(layer, saved, target)
             or training_flags.is_replaced(layer, saved, target)
         )
@@ -108,7 +108,7 @@ def _needs_more_than_its_mask(layer: Layer, saved: Saved, target: Target) -> boo
     return (
         lacks_arguments
         or _misreads_value_mask(layer, saved, target)
-        or _repeats_padded_steps(layer, saved)
+        or directions.repeats_padded_steps(layer, saved)
         or empty_rows.differs(layer, saved, target)
         or (target.version.major >= 3 and any(inner.config.get("time_major") for inner in layer.walk()))
     )
@@ -118,14 +118,6 @@ def _misreads_value_mask(layer: Layer, saved: Saved, target: Target) -> bool:
     """Before 3.12, Keras 3 lines this mask's batch axis up with the queries."""
     in_saver, in_target = ((3,) <= version < (3, 12) for version in (saved.version, target.version))
     return layer.kind in SINGLE_HEAD and in_target and not in_saver
-
-
-def _repeats_padded_steps(layer: Layer, saved: Saved) -> bool:
-    """Standalone Keras's Bidirectional repeats the last output at a padded step, where later ones give 0."""
-    if layer.kind != "Bidirectional" or saved.version >= (2, 4):
-        return False
-    config = layer.children[0].config
-    return bool(config.get("return_sequences")) and "time_major" not in config  # tf.keras always saves it
 
 
 def _spell_out(model: Layer, saved: Saved, target: Target) -> None:
@@ -140,10 +132,10 @@ def _spell_out(model: Layer, saved: Saved, target: Target) -> None:
             if _misreads_value_mask(layer, saved, target) and not call.kwargs.get("use_causal_mask"):
                 pair = call.kwargs.get("mask") or [None, None]
                 pair[1] = pair[1] and maker.op("expand_dims", pair[1], axis=1)
-            if masks and _repeats_padded_steps(layer, saved) and layer not in to_split:
+            if masks and directions.repeats_padded_steps(layer, saved) and layer not in to_split:
                 to_split.append(layer)
     for layer in to_split:
-        _split_directions(model, layer)
+        directions.split(model, layer, saved)
 
 
 def _flatten_masked_models(model: Layer, saved: Saved, target: Target) -> Graph:
@@ -218,30 +210,6 @@ class _Maker:
         if rule.how == "differs":
             return self.op("any", self.op("not_equal", tensor, rule.parts[2]), axis=-1)
         return tensor
-
-
-def _split_directions(model: Layer, layer: Layer) -> None:
-    forward, backward = layer.children
-    mode = layer.config.get("merge_mode", "concat")
-    states = (2 if "LSTM" in forward.kind else 1) if forward.config.get("return_state") else 0
-
-    def wire(wiring: Wiring, call: Call) -> Any:
-        sequence, *initial = flatten(call.args[0])
-        initial = initial or refs_in(call.kwargs.get("initial_state"))
-        halves = initial[: len(initial) // 2], initial[len(initial) // 2 :]
-        first, second = (
-            wiring.call(half, sequence, mask=call.kwargs.get("mask"), initial_state=state or None)
-            for half, state in zip((forward, backward), halves)
-        )
-        outputs = [first, wiring.op("flip", second, axis=1)]
-        if mode == "concat":
-            outputs = [wiring.op("concatenate", outputs, axis=-1)]
-        elif mode:
-            merged = wiring.op(_MERGE_OPS[mode], *outputs)
-            outputs = [wiring.op("multiply", merged, 0.5) if mode == "ave" else merged]
-        return outputs + [Ref(r.layer, r.call, 1 + index) for r in (first, second) for index in range(states)]
-
-    replace_with_graph(model, layer, wire)
 
 
 def _cannot_follow(name: str) -> CannotRepair:
