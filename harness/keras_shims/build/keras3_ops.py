@@ -59,20 +59,18 @@ class Keras3Toolkit(Toolkit):
     def reshape_rows(self, x: Any, shape: list[int]) -> Any:
         return self._keras.layers.Reshape(shape, name=next(self._names), dtype=float_dtype(x))(x)
 
-    def same_size(self, first: Size, second: Size) -> bool:
-        if super().same_size(first, second) or first.tensor is None or second.tensor is None:
-            return super().same_size(first, second)
-        # Keras's own inference says what the two would be for inputs of some particular sizes.
-        tensors = [first.tensor, second.tensor]
+    def try_sizes(self, unknown: list[Size]) -> list[list[int | None]]:
+        tensors = [self._apply("copy", size.tensor) for size in unknown]
         inputs = _sources(tensors)
         function = self._keras.Function(inputs, tensors)
+        found = []
         for trial in _TRIALS:
             shapes = [[size or guess for size, guess in zip(x.shape, itertools.cycle(trial))] for x in inputs]
             specs = [self._keras.KerasTensor(tuple(shape), x.dtype) for shape, x in zip(shapes, inputs)]
-            one, other = function.compute_output_spec(specs)
-            if one.shape[first.axis] is None or one.shape[first.axis] != other.shape[second.axis]:
-                return False
-        return True
+            found.append(
+                [x.shape[size.axis] for x, size in zip(function.compute_output_spec(specs), unknown)]
+            )
+        return found
 
     def _apply(self, name: str, *args: Any, **kwargs: Any) -> Any:
         function: Any = functools.reduce(

@@ -39,10 +39,10 @@ def _resize_v1(
 ) -> Any:
     """TensorFlow 1 puts a pixel at its corner, and Keras 3 only at its centre."""
     method = _OLD_METHODS.get(method, method)
-    require("method", method, *_OLD_METHODS.values())
     require("preserve_aspect_ratio", preserve_aspect_ratio, False)
     if half_pixel_centers:
         return _resize(k, x, size, method)
+    require("method", method, *_OLD_METHODS.values())
     x = x if method == "nearest" else cast(k, x, "float32")
     for axis, length in zip((-3, -2), static(size, "size")):
         old = static_size(x, axis)
@@ -147,6 +147,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "image.flip_up_down": lambda k, x: k.flip(x, axis=-3),
     "image.per_image_standardization": _standardize,
     "image.resize": _resize,
+    "image.resize_bicubic": _fixed_method("bicubic"),
     "image.resize_bilinear": _fixed_method("bilinear"),
     "image.resize_nearest_neighbor": _fixed_method("nearest"),
     "image.rgb_to_grayscale": _to_grayscale,

@@ -139,7 +139,7 @@ def _broadcast_to(k: Toolkit, x: Any, shape: Any) -> Any:
     for axis, size in enumerate(wanted):
         if x.shape[axis] == 1:
             x = _stretch(k, x, axis, size)
-        elif x.shape[axis] is None and not (isinstance(size, Size) and k.same_size(size, Size(x, axis))):
+        elif x.shape[axis] is None and k.ratio([size], [Size(x, axis)]) != 1:
             raise Unsupported(f"a tensor whose axis {axis} is of unknown length")
     return x
 
@@ -195,29 +195,16 @@ def reshape(k: Toolkit, x: Any, shape: Any) -> Any:
 def reshape_to(k: Toolkit, x: Any, wanted: list[Any]) -> Any:
     """Keras 3 can save only a shape of integers, so each Size must give way to -1 or to the first axis."""
     own = sizes_of(x)
-    if -1 in wanted and _cancel(k, own, wanted):
-        wanted = [_product(own) // -_product(wanted) if size == -1 else size for size in wanted]
+    if -1 in wanted and any(isinstance(size, Size) for size in wanted):
+        rest = k.ratio(own, [size for size in wanted if size != -1])
+        if rest is not None and rest.denominator == 1:
+            wanted = [int(rest) if size == -1 else size for size in wanted]
     shape = [-1 if isinstance(size, Size) else size for size in wanted]
     if shape.count(-1) <= 1:
         return k.reshape(x, tuple(shape))
-    if shape[1:].count(-1) == 1 and _cancel(k, own[:1], wanted[:1]) and isinstance(wanted[0], Size):
+    if shape[1:].count(-1) == 1 and isinstance(wanted[0], Size) and k.ratio(own[:1], wanted[:1]) == 1:
         return k.reshape_rows(x, shape[1:])
     raise Unsupported("a `shape` in which several lengths depend on the size of the input")
-
-
-def _product(shape: list[Any]) -> int:
-    return int(np.prod([size for size in shape if not isinstance(size, Size)]))
-
-
-def _cancel(k: Toolkit, first: list[Any], second: list[Any]) -> bool:
-    """Whether two shapes have the same unknown lengths."""
-    left = [size for size in first if isinstance(size, Size)]
-    for size in (size for size in second if isinstance(size, Size)):
-        match = next((other for other in left if k.same_size(size, other)), None)
-        if match is None:
-            return False
-        left.remove(match)
-    return not left
 
 
 def _squeeze(k: Toolkit, x: Any, axis: Any = None) -> Any:
@@ -280,7 +267,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "broadcast_to": _broadcast_to,
     "concat": lambda k, values, axis: k.concatenate(k.tensors(values), axis=static(axis, "axis")),
     "convert_to_tensor": lambda k, x, dtype=None, dtype_hint=None: k.operands(x)[0],
-    "ensure_shape": lambda k, x, shape: k.copy(x),
+    "ensure_shape": lambda k, x, shape=None: k.copy(x),
     "expand_dims": _expand_dims,
     "fill": lambda k, dims, value: _broadcast_to(k, value, dims),
     "gather": _gather,

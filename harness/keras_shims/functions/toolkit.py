@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from fractions import Fraction
 from typing import Any, Callable
 
 import numpy as np
@@ -53,8 +54,24 @@ class Toolkit:
         """Reshapes all but the first axis, so that both it and one other may be of unknown length."""
         raise NotImplementedError
 
-    def same_size(self, first: Size, second: Size) -> bool:
-        return first.tensor is not None and first.tensor is second.tensor and first.axis == second.axis
+    def try_sizes(self, unknown: list[Size]) -> list[list[int | None]]:
+        """What these would be for inputs of some particular shapes, one list for each trial."""
+        raise NotImplementedError
+
+    def ratio(self, first: list[Any], second: list[Any]) -> Fraction | None:
+        """How many times more elements one shape has than another, if that is the same for every input."""
+        above, below = ([size for size in shape if isinstance(size, Size)] for shape in (first, second))
+        if any(size.tensor is None for size in above + below):
+            return None
+        known = [_product(size for size in shape if not isinstance(size, Size)) for shape in (first, second)]
+        places = [sorted((id(size.tensor), size.axis) for size in unknown) for unknown in (above, below)]
+        if places[0] == places[1]:
+            return Fraction(*known)
+        trials = self.try_sizes(above + below)
+        if not all(map(all, trials)):
+            return None
+        ratios = {Fraction(_product(trial[: len(above)]), _product(trial[len(above) :])) for trial in trials}
+        return ratios.pop() * Fraction(*known) if len(ratios) == 1 else None
 
     def __getattr__(self, function: str) -> Callable[..., Any]:
         def apply(*args: Any, **kwargs: Any) -> Any:
@@ -152,6 +169,10 @@ def static_size(x: Any, axis: int) -> int:
 def require(argument: str, value: Any, *allowed: Any) -> None:
     if is_tensor(value) or value not in allowed:
         raise Unsupported(f"{argument}={value!r}")
+
+
+def _product(numbers: Any) -> int:
+    return int(np.prod(list(numbers), dtype=object))
 
 
 def _values(value: Any) -> Any:

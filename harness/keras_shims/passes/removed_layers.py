@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..form import Array, Call, Layer, Passes, Saved, Target, Weight
 from ..nesting import objects_in
 from .local_layers import rebuild_local_layers
 
+_APPLICATIONS = re.compile(r"(tf_)?keras\.(src\.)?applications\.")
 _CUDNN = {"CuDNNGRU": ("GRU", 3), "CuDNNLSTM": ("LSTM", 4)}
 
 
@@ -104,6 +106,35 @@ def _replace_fourier(model: Layer, layer: Layer) -> None:
     replace_with_graph(model, layer, lambda wiring, call: wiring.op("cos", wiring.call(dense, call.args[0])))
 
 
+def replace_application_layers(saved: Saved, target: Target) -> bool:
+    """ConvNeXt and InceptionResNetV2 have private classes. Without a module, one may be the user's own."""
+    layers = _find(saved, target, "CustomScaleLayer", "LayerScale", "StochasticDepth")
+    layers = [layer for layer in layers if _APPLICATIONS.match(layer.module or "")]
+    for layer in layers:
+        config = layer.config
+        if layer.kind == "StochasticDepth":
+            _become(layer, "Dropout", rate=config.pop("drop_path_rate"), noise_shape=(None, 1, 1, 1))
+        elif layer.kind == "LayerScale":
+            config.pop("init_values", None)
+            depth = config.pop("projection_dim")
+            _become(layer, "EinsumDense", equation="bhwc,c->bhwc", output_shape=(None, None, depth))
+        else:
+            _replace_scaled_sum(saved.model, layer)
+    return bool(layers) and saved.version.major != target.version.major
+
+
+def _replace_scaled_sum(model: Layer, layer: Layer) -> None:
+    scaled = new_layer("Rescaling", layer, "scale", scale=layer.config["scale"], offset=0.0)
+    total = new_layer("Add", layer, "")
+    rename(total, layer.name)
+
+    def wire(wiring: Wiring, call: Call) -> Any:
+        shortcut, branch = call.args[0]
+        return wiring.call(total, [shortcut, wiring.call(scaled, branch)])
+
+    replace_with_graph(model, layer, wire)
+
+
 def keep_old_interpolation(saved: Saved, target: Target) -> bool:
     """Standalone Keras, and TensorFlow before 1.15, put a pixel at its corner and not at its centre."""
     layers = [layer for layer in saved.model.walk() if layer.kind == "UpSampling2D"]
@@ -172,5 +203,6 @@ PASSES: Passes = {
     "sync-batch-norm": replace_sync_norms,
     "cudnn-rnn": replace_cudnn,
     "fourier-features": replace_fourier_features,
+    "application-layers": replace_application_layers,
     "old-interpolation": keep_old_interpolation,
 }

@@ -57,6 +57,7 @@ _NODES = {
     "Cast": Node("cast", "x", "DstT=dtype"),
     "ConcatV2": Node("concat", "*values axis"),
     "Einsum": Node("einsum", "*inputs", "equation"),
+    "EnsureShape": Node("ensure_shape"),
     "ExpandDims": Node("expand_dims", "x axis"),
     "ExtractImagePatches": Node("image.extract_patches", "x", "ksizes=sizes strides rates padding"),
     "Fill": Node("fill", "dims value"),
@@ -70,6 +71,7 @@ _NODES = {
     "PadV2": Node("pad", "x paddings constant_values"),
     "Range": Node("range", "start limit delta", "Tidx=dtype"),
     "Reshape": Node("reshape", "x shape"),
+    "ResizeBicubic": Node("image.resize_bicubic", "x size", "align_corners half_pixel_centers"),
     "ReverseV2": Node("reverse", "x axis"),
     "Roll": Node("roll", "x shift axis"),
     "Select": Node("compat.v1.where", "condition x y"),
@@ -89,10 +91,19 @@ _NODES = {
     "Unpack": Node("unstack", "x", "num axis"),
 }
 # Attributes that say what the inputs are, and those that have no effect at these values.
-_DESCRIPTIVE = {"T", "N", "TI", "Index", "SrcT", "num_split", "index_type"}
+_DESCRIPTIVE = {
+    "T",
+    "N",
+    "TI",
+    "Index",
+    "SrcT",
+    "num_split",
+    "index_type",
+    "incompatible_shape_error",
+    "shape",
+}
 _INERT = {
     "Truncate": False,
-    "incompatible_shape_error": True,
     "explicit_paddings": [],
     "grad_a": False,
     "grad_b": False,
