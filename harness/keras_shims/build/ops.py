@@ -24,6 +24,8 @@ def find_op(layer: Layer, running: Running) -> Callable[..., Any]:
     toolkit: Toolkit
     if running.version.major < 3:
         toolkit = Keras2Toolkit()
+        # The names that Keras 2 makes up for functions avoid those of the layers that it has seen so far.
+        running.keras.layers.Layer(name=layer.name)
     else:
         toolkit = Keras3Toolkit(running, layer.name, layer.config.get("taken", ()))
 

@@ -16,6 +16,7 @@ from .stock_faults import crosses_generations
 _LAMBDAS = ("TFOpLambda", "SlicingOpLambda")
 _METHODS = ("ClassMethod", "InstanceMethod", "InstanceProperty")
 _KINDS = (*_LAMBDAS, *_METHODS, "TensorFlowOpLayer")
+_ARITHMETIC = ("add", "divide", "maximum", "minimum", "multiply", "pow", "subtract", "truediv")
 
 # Arguments that TensorFlow 1 spelt otherwise.
 _SYNONYMS = {
@@ -33,9 +34,7 @@ def translate_tf_ops(saved: Saved, target: Target) -> bool:
         return False
     layers = _op_layers(saved)
     for layer in layers:
-        symbol, calls = _read_function(layer)
-        layer.calls = [_bind(layer, f"tf.{symbol}", call, target) for call in calls]
-        _make_op(layer, {"op": f"tf.{symbol}"})
+        _translate(layer, target)
     return bool(layers)
 
 
@@ -47,9 +46,27 @@ def keep_tf_ops(saved: Saved, target: Target) -> bool:
             raise CannotRepair(
                 f"The layer {layer.name!r} is given no tensor, so it would run as it is loaded."
             )
+        if _mistypes_constants(layer):
+            _translate(layer, target)
+            continue
         name = layer.config.get("function", layer.kind)
         _make_op(layer, {"op": f"tf.{name}", "layer": {"class_name": layer.kind, "config": layer.config}})
     return bool(layers)
+
+
+def _mistypes_constants(layer: Layer) -> bool:
+    """A constant is saved without its dtype, and Keras 2 loads these as float32 or int32 whatever it was."""
+    if layer.kind == "TensorFlowOpLayer":
+        function = tf_nodes.function_of(layer)
+        return bool(layer.config.get("constants")) and function in (*_ARITHMETIC, "concat", "stack")
+    function = str(layer.config.get("function")).rpartition(".")[2]
+    return function in _ARITHMETIC and not all(refs_in(call.args) for call in layer.calls)
+
+
+def _translate(layer: Layer, target: Target) -> None:
+    symbol, calls = _read_function(layer)
+    layer.calls = [_bind(layer, f"tf.{symbol}", call, target) for call in calls]
+    _make_op(layer, {"op": f"tf.{symbol}"})
 
 
 def _op_layers(saved: Saved) -> list[Layer]:

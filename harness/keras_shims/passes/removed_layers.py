@@ -83,7 +83,7 @@ def _joined_bias(bias: Weight) -> Weight:
 
 def replace_fourier_features(saved: Saved, target: Target) -> bool:
     """cos(x @ kernel / scale + bias), of which only the scale was learned."""
-    layers = _find(saved, target, "RandomFourierFeatures") if target.version.major >= 3 else []
+    layers = _find(saved, target, "RandomFourierFeatures")
     for layer in layers:
         _replace_fourier(saved.model, layer)
         if saved.training is not None and not layer.frozen:
@@ -117,6 +117,7 @@ def replace_application_layers(saved: Saved, target: Target) -> bool:
         elif layer.kind == "LayerScale":
             config.pop("init_values", None)
             depth = config.pop("projection_dim")
+            layer.weights = [Weight(w.value, slots=w.slots) for w in layer.weights]
             _become(layer, "EinsumDense", equation="bhwc,c->bhwc", output_shape=(None, None, depth))
         else:
             _replace_scaled_sum(saved.model, layer)

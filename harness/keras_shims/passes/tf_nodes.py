@@ -111,6 +111,12 @@ _INERT = {
 _DTYPES = {"half": "float16", "float": "float32", "double": "float64"}
 
 
+def function_of(layer: Layer) -> str | None:
+    definition = layer.config.get("node_def")
+    node = _NODES.get(str(definition.get("op"))) if isinstance(definition, dict) else None
+    return node.function if node else None
+
+
 def read_node(layer: Layer) -> tuple[str, list[Call]]:
     """The function that a TensorFlowOpLayer stands for, and its calls, with every argument named."""
     definition = layer.config.get("node_def")
