@@ -1,4 +1,4 @@
-"""Models that other people trained, fixed for Keras 3.16 and judged by a script that knows nothing of ours."""
+"""Models that other people trained, fixed for Keras 3.16 and judged by stock Keras alone."""
 
 import json
 from pathlib import Path

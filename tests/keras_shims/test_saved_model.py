@@ -307,7 +307,7 @@ def test_old_slots_name_their_variables(tmp_path):
     with open_saved(str(write(tmp_path, model))) as saved:
         assert (saved.training.optimizer.kind, saved.training.optimizer.iterations.read()) == ("Adamax", 9)
         assert first_slots(saved) == [{"momentum": 2}, {"momentum": 3, "norm": 4}]
-        assert saved.obstacles == saved.lost == []
+        assert (saved.obstacles, saved.lost) == ([], ["the loss scaling around its optimizer"])
     with open_saved(str(tmp_path), training=False) as saved:
         assert (saved.training, saved.obstacles) == (None, [])
 

@@ -12,7 +12,7 @@ import pytest
 
 from keras_matrix.project import BUILTIN, Project
 from keras_shims.form import Graph, Layer, Saved, Target
-from keras_shims.layer_kinds import AUGMENTATIONS, PORTABLE
+from keras_shims.layer_kinds import AUGMENTATIONS, LOOKUPS, PORTABLE
 from keras_shims.passes import find_faults, prepare_rebuild
 from keras_shims.readers.storage import parse_version
 
@@ -21,6 +21,8 @@ ENVIRONMENTS = Project(BUILTIN / "matrix.yaml").config.environments
 KINDS = PORTABLE - AUGMENTATIONS | {"GroupedQueryAttention", "ReversibleEmbedding", "RMSNormalization"}
 # Every layer takes these through its base class. The reader makes a layer of the input's shape.
 COMMON = {"name", "trainable", "dtype", "batch_input_shape"}
+# Keras 2 takes these without naming them: an initializer's, and a recurrent layer's.
+UNNAMED_IN_KERAS_2 = {"dtype", "zero_output_for_mask"}
 INITIALIZERS = ("Normal", "Uniform", "Scaling", "Zeros", "Ones", "Constant", "Orthogonal")
 
 
@@ -29,7 +31,7 @@ def version_of(name):
 
 
 def survives(kind, argument, default, saver, loader):
-    config = {argument: default}
+    config = {argument: default, **({"vocabulary": []} if kind in LOOKUPS else {})}
     if kind in KINDS:
         layer = Layer(kind, "layer", config, "keras.layers")
     else:
@@ -39,7 +41,7 @@ def survives(kind, argument, default, saver, loader):
     target = Target(loader, lambda _, name: name != argument)
     find_faults(saved, target)
     prepare_rebuild(saved, target)
-    return argument in config
+    return argument in (layer.config if kind in KINDS else config)
 
 
 CHECKED = [
@@ -62,6 +64,7 @@ def test_an_argument_never_reaches_a_release_that_does_not_know_it(row):
     reached = [
         f"{saver} to {loader}"
         for saver, loader in pairs
-        if loader >= (2, 13) and survives(kind, argument, default, saver, loader)
+        if loader >= ((3,) if argument in UNNAMED_IN_KERAS_2 else (2, 13))
+        and survives(kind, argument, default, saver, loader)
     ]
     assert not reached
