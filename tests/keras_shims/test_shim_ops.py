@@ -327,9 +327,10 @@ def test_the_config_tells_how_the_saver_aligned_pixels():
     typed = {"dtype": "float32"}
     keep = removed_layers.keep_old_interpolation
     assert keep(bilinear((2, 3, 1), typed), target())
+    assert keep(bilinear((2, 2, 4), {"size": [2, 2]}, backend="theano"), target())
     assert keep(bilinear((2, 3, 0), typed, sparse=False), target())
     assert not keep(bilinear((2, 2, 4), typed, sparse=False, ragged=False), target())
     assert not keep(bilinear((2, 4, 0), typed), target())
-    for doubtful in (bilinear((2, 2, 4), typed, sparse=False), bilinear((2, 2, 4), backend="theano")):
+    for doubtful in (bilinear((2, 2, 4), typed, sparse=False), bilinear((2, 2, 4), backend="cntk")):
         with pytest.raises(CannotRepair, match="does not tell how its saver aligned pixels"):
             keep(doubtful, target())
