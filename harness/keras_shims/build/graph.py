@@ -66,7 +66,8 @@ def _build_model(layer: Layer, graph: Graph, running: Running) -> Any:
         model = keras.Model(inputs, outputs, name=layer.name)
     for child, item in zip(graph.layers, made):
         if child.frozen and child.kind not in ("InputLayer", "Op") and child.graph is None:
-            item.trainable = False  # Keras 3.0 ignores the constructor's argument.
+            for variable in item.weights if running.version[:2] == (3, 0) else ():
+                variable.trainable = False  # Keras 3.0 ignores the flag of a layer that was frozen unbuilt.
     if layer.frozen:
         _set_trainable(layer, model)
     return model
