@@ -20,6 +20,8 @@ def assign_weights(form: Layer, model: Any) -> dict[int, Weight]:
             # Keras 2 has a variable for the weights of the tokens, which it has set from the config.
             needed -= {id(variable) for variable in built.weights}
             continue
+        if layer.frozen and layer.weights:
+            _freeze(built)
         pairs = _pair_custom(layer, built) if _is_custom(layer, built) else _pair_in_order(layer, built)
         _check_shapes(layer, [weight for weight, _ in pairs], [variable for _, variable in pairs])
         for weight, variable in pairs:
@@ -49,14 +51,18 @@ def _pair_in_order(layer: Layer, built: Any) -> list[tuple[Weight, Any]]:
 
 def _pair_custom(layer: Layer, built: Any) -> list[tuple[Weight, Any]]:
     """Also puts the layer's weights in the order of its variables, and marks those that are learned."""
-    for inner in built._flatten_layers() if layer.frozen else ():
-        inner.trainable = False  # In Keras 3, a constructor's flag does not reach the sublayers.
     pairs = match_variables(layer, built)
     trainable = {id(variable) for variable in built.trainable_weights}
     for weight, variable in pairs:
         weight.learned = id(variable) in trainable
     layer.weights[:] = [weight for weight, _ in pairs]
     return pairs
+
+
+def _freeze(built: Any) -> None:
+    """In Keras 3 a constructor's flag reaches no sublayer, and setting it to the same value does nothing."""
+    built.trainable = True
+    built.trainable = False
 
 
 def _check_shapes(layer: Layer, weights: list[Weight], variables: list[Any]) -> None:

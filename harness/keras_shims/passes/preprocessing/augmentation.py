@@ -8,6 +8,7 @@ from ...layer_kinds import AUGMENTATIONS
 from .finding import built_in, dtype_of
 from .settings import stale_arguments
 
+_LIMITED = {"RandomRotation": (3, 0), "RandomContrast": (3, 6)}
 _GENERATOR_STATES = ((2,), (3,))
 
 
@@ -41,11 +42,10 @@ def leave_out(saved: Saved, layer: Layer) -> None:
 
 
 def limit_factors(saved: Saved, target: Target) -> bool:
-    """Keras 2 takes `RandomRotation(20)` for twenty turns. From 3.6, Keras refuses a factor beyond 1."""
-    if not saved.version < (3, 6) <= target.version:
-        return False
+    """Keras 2 takes `RandomRotation(20)` for twenty turns. Keras 3 refuses a factor beyond 1."""
     changed = False
-    for layer in built_in(saved, target, {"RandomContrast", "RandomRotation"}):
+    kinds = [kind for kind, since in _LIMITED.items() if saved.version < since <= target.version]
+    for layer in built_in(saved, target, kinds):
         factor = layer.config["factor"]
         values = factor if isinstance(factor, (list, tuple)) else [factor]
         if max(map(abs, values)) > 1:

@@ -53,9 +53,10 @@ def _split_off_encoding(layer: Layer, saved: Saved, target: Target) -> list[Laye
     if layer.kind == "Hashing":
         is_misstated = saved.version.major < 3 and _mode(layer) == "one_hot"
     else:
-        is_misstated = _mode(layer) != "int" and _misstates_bins(target.version) > _misstates_bins(
-            saved.version
+        is_alike = _misstates_bins(saved.version) and _keeps_column(saved.version) == _keeps_column(
+            target.version
         )
+        is_misstated = _mode(layer) != "int" and _misstates_bins(target.version) and not is_alike
     if not is_misstated:
         return []
     encoding = new_layer(
@@ -71,9 +72,13 @@ def _misstates_bins(version: Version) -> bool:
     return (3, 0) <= version < (3, 14)
 
 
-def _keep_one_hot_rank(layer: Layer, saved: Saved, target: Target) -> list[Layer]:
+def _keeps_column(version: Version) -> bool:
     """Before 3.5, Keras 3 encodes a column as (batch, 1, tokens). Every other release drops the 1."""
-    kept, keeps = ((3, 0) <= version < (3, 5) for version in (saved.version, target.version))
+    return (3, 0) <= version < (3, 5)
+
+
+def _keep_one_hot_rank(layer: Layer, saved: Saved, target: Target) -> list[Layer]:
+    kept, keeps = _keeps_column(saved.version), _keeps_column(target.version)
     if _mode(layer) != "one_hot" or kept == keeps:
         return []
     if saved.version.major < 3:  # It encodes nothing but a column.
