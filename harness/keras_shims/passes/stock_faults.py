@@ -5,15 +5,10 @@ from __future__ import annotations
 from typing import Callable
 
 from ..form import Family, Saved, Target
-from ..readers.archive import CHECKPOINT_PATHS
 
 
 def has_quirk(quirk: str) -> Callable[[Saved, Target], bool]:
     return lambda saved, target: quirk in saved.quirks
-
-
-def has_old_archive_layout(saved: Saved, target: Target) -> bool:
-    return CHECKPOINT_PATHS in saved.quirks and saved.version.major == 2
 
 
 def crosses_generations(saved: Saved, target: Target) -> bool:

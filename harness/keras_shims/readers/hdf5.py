@@ -15,8 +15,8 @@ from .architecture import read_architecture
 from .keras1_configs import translate_layers
 from .keras1_graphs import respell_graphs
 from .keras1_weights import convert_weights
+from .late_slots import read_training
 from .storage import as_text, lazy_array, member, parse_json, parse_version
-from .training import read_training
 from .weight_order import distribute_weights, pair_groups
 
 _NAMED_MODELS = (2, 2, 3)  # the first release in which a Sequential records its name

@@ -15,8 +15,8 @@ from .architecture import read_architecture
 from .archive import read_weight_store
 from .hdf5 import read_backend, read_layer_groups, read_old_architecture, read_version
 from .keras1_weights import convert_weights
+from .late_slots import read_training
 from .storage import member, parse_json, parse_version
-from .training import read_training
 from .zip_member import open_member
 
 FORMAT = "json-weights"

@@ -97,6 +97,12 @@ def distribute_weights(owner: Layer, arrays: list[Array], version: Version) -> N
     if not owner.children:
         give_weights(owner, arrays)
         return
+    if owner.parts and any(expected_weights(layer) is None for layer in owner.walk()):
+        shared = _share_among_parts(owner, arrays)
+        if shared is not None:
+            for part, share in zip(owner.children, shared):
+                distribute_weights(part, share, version)
+            return
     by_order, by_name = _match_by_order(owner, arrays, version), _match_by_name(owner, arrays, version)
     if version < (1, 2) and by_name is not None and any(layer.frozen for layer in owner.walk()):
         by_order = None  # in some of these releases a frozen layer's weights kept their place
@@ -109,6 +115,16 @@ def distribute_weights(owner: Layer, arrays: list[Array], version: Version) -> N
         )
     for layer, share in shares.items():
         give_weights(layer, share)
+
+
+def _share_among_parts(wrapper: Layer, arrays: list[Array]) -> list[list[Array]] | None:
+    """For a wrapper around a custom layer, whose weights cannot be counted."""
+    if len(wrapper.children) == 1:
+        return [arrays]
+    if wrapper.kind != "Bidirectional":
+        return None
+    sides = [[a for a in arrays if f"/{side}_" in f"/{a.name}"] for side in ("forward", "backward")]
+    return sides if sorted(map(id, sides[0] + sides[1])) == sorted(map(id, arrays)) else None
 
 
 def _find_frozen_models(
