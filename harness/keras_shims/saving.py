@@ -8,9 +8,8 @@ import tempfile
 from contextlib import contextmanager
 from typing import Any, Iterator
 
-import numpy as np
-
 from .build import Running, StockFailure, load_stock
+from .comparing import difference
 from .errors import CannotRepair, summarise
 
 # Keras 3 restores no optimizer from `.h5`, so that serves only where a release cannot read its own archive.
@@ -26,7 +25,7 @@ def save_repaired(
 ) -> str:
     """Saves a model for the stock loader of the running Keras, and returns the path.
 
-    Raises CannotRepair, and leaves no file, unless that loader reads the same weights back.
+    Raises CannotRepair, and leaves no file, unless that loader reads the same model back.
     """
     running, stem = Running(keras, custom_objects), os.fspath(stem)
     faults = []
@@ -56,8 +55,7 @@ def _save_and_reload(model: Any, path: str, running: Running) -> str | None:
         reloaded = load_stock(path, running, compile=True, safe_mode=True)
     except StockFailure as failure:
         return str(failure)
-    before, after = (sorted(map(_fingerprint, each.weights)) for each in (model, reloaded))
-    return None if before == after else "the weights differ"
+    return difference(model, reloaded)
 
 
 @contextmanager
@@ -79,9 +77,3 @@ def _true_call_numbers(running: Running) -> Iterator[None]:
         yield
     finally:
         functional.serialize_node = original
-
-
-def _fingerprint(variable: Any) -> tuple[tuple[int, ...], int]:
-    """A reloaded model may list its weights in another order."""
-    value = np.asarray(variable.numpy() if hasattr(variable, "numpy") else ())
-    return value.shape, hash(value.tobytes())

@@ -116,7 +116,7 @@ def _likely_writer(entry: dict[str, Any]) -> Version:
         return Version(3, 4) if policies else Version(3, 0)
     # Keras 3.16 drops some masks, and no longer gives a Sequential this key. A Functional spells out the
     # masks that its layers were called with, so one from an earlier release keeps them if read as 3.16's.
-    spells_defaults = any(kwargs.get("mask", ()) is None for kwargs in _call_arguments(entry))
+    spells_defaults = any(k.get("mask", ()) is None or "query_mask" in k for k in _call_arguments(entry))
     if "build_input_shape" not in keys and not spells_defaults:
         return Version(3, 16)
     return Version(3, 15) if "input_axes" in keys else Version(3, 13)

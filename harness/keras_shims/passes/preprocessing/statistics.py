@@ -74,7 +74,7 @@ def compute_bins(saved: Saved, target: Target) -> bool:
             if config.get("bin_boundaries") is None:
                 config["bin_boundaries"] = quantiles(layer.weights[0].value.read(), config["num_bins"])
             layer.weights = layer.weights[1:]
-            changed |= saved.format == "keras" or target.version.major >= 3
+            changed = True  # In Keras 2 too, whose fixed copy is an archive.
         if config.get("bin_boundaries") is not None:
             config["num_bins"] = None  # Most constructors refuse to be given both.
     return changed

@@ -33,11 +33,11 @@ def keep_vocabularies(saved: Saved, target: Target) -> bool:
             changed |= target.version < (3, 2)
         widths = config.get("ngrams")
         if (
-            target.version.major < 3
+            target.version < (3, 2)
             and isinstance(widths, tuple)
             and widths == tuple(range(1, len(widths) + 1))
         ):
-            config["ngrams"] = len(widths)  # The same, and Keras 2 cannot read a tuple back.
+            config["ngrams"] = len(widths)  # The same, and these cannot read a tuple back.
         for step in _STEPS if layer.kind == "TextVectorization" else ():
             _name_function(layer, step, target)
     return changed
