@@ -146,7 +146,7 @@ profiles:
         loaders: *all-keras3
         pick: {savers: 2, formats: 1, loaders: 1}
       - {<<: *keras3, loaders: k3.16, pick: *one}
-      - {<<: *keras3, loaders: *last-keras2}
+      - {<<: *keras3, loaders: *last-keras2, pick: *one}
 
       # The shims decline in these loaders, so there is only stock Keras to try.
       - {<<: *h5, loaders: &old ["k2.[0-3].*", "!*-theano", "tfk*", k2.8, k2.10, k2.12], treatments: stock}
