@@ -12,8 +12,9 @@ REQUIRED = {
         ("units", "filters", "n", "input_dim", "output_dim", "key_dim", "head_dim", "pool_size"), 2
     ),
     **dict.fromkeys(("kernel_size", "num_heads", "axes", "num_query_heads", "num_key_value_heads"), 1),
-    **dict.fromkeys(("rate", "stddev", "scale"), 0.1),
+    **dict.fromkeys(("rate", "stddev", "scale", "factor", "height_factor", "width_factor"), 0.1),
     **dict.fromkeys(("target_shape", "output_shape", "dims"), (1,)),
+    **dict.fromkeys(("height", "width", "num_bins"), 4),
     "activation": "relu",
     "equation": "ab,bc->ac",
 }

@@ -18,7 +18,7 @@ from keras_shims.readers.storage import parse_version
 
 ROWS = json.loads(Path(__file__).with_name("arguments.json").read_text())
 ENVIRONMENTS = Project(BUILTIN / "matrix.yaml").config.environments
-KINDS = PORTABLE - AUGMENTATIONS | {"GroupedQueryAttention", "ReversibleEmbedding", "RMSNormalization"}
+KINDS = PORTABLE | AUGMENTATIONS | {"GroupedQueryAttention", "ReversibleEmbedding", "RMSNormalization"}
 # Every layer takes these through its base class. The reader makes a layer of the input's shape.
 COMMON = {"name", "trainable", "dtype", "batch_input_shape"}
 # Keras 2 takes these without naming them: an initializer's, and a recurrent layer's.

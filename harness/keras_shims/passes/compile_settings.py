@@ -6,7 +6,7 @@ import copy
 from typing import Any
 
 from ..form import Family, Saved, Target
-from ..nesting import is_object, objects_in, replace
+from ..nesting import flatten, is_object, objects_in, replace
 
 _METRICS = ("metrics", "weighted_metrics")
 _PER_OUTPUT = ("loss", "loss_weights", *_METRICS)
@@ -36,6 +36,11 @@ def rebuild_settings(saved: Saved, target: Target) -> bool:
     settings = replace(settings, _is_function, _function_name)
     if saved.version.major < 3:
         _translate_keras2(settings, names, saved.training.optimizer.family, target)
+    if saved.version < (2, 3) and saved.training.optimizer.family is Family.STANDALONE:
+        hinges = {"hinge", "squared_hinge"}.intersection(flatten(settings.get("loss")))
+        saved.lost += [
+            f"the old {name} loss, which did not take labels of 0 for -1" for name in sorted(hinges)
+        ]
     _drop_newer_arguments(saved, settings, target)
     if saved.model.graph is not None and not isinstance(saved.model.graph.outputs, dict):
         settings.update({key: _by_position(settings[key], names) for key in _PER_OUTPUT if key in settings})

@@ -32,6 +32,7 @@ def _snake_case(kind: str) -> str:
 _FUNCTIONS = {
     **{kind: _snake_case(kind) for kind in _CLASSES.split()},
     **{kind: f"image.{_snake_case(kind)}" for kind in ("ExtractPatches", "Resize")},
+    "ConvertToTensor": "convert_to_tensor",
     # By its full path, lest it be taken for the activation that Keras 2 defines otherwise.
     "HardSigmoid": "nn.hard_sigmoid",
 }
@@ -95,7 +96,12 @@ def _is_misread(layer: Layer, names: set[str], saved: Saved, target: Target) -> 
 def _adopt(layer: Layer) -> None:
     settings = {key: value for key, value in layer.config.items() if key != "name"}
     layer.calls = [_as_function_call(layer.kind, call, settings) for call in layer.calls]
-    layer.kind, layer.config = "Op", {"op": _FUNCTIONS[layer.kind]}
+    function = _FUNCTIONS[layer.kind]
+    if layer.kind == "ConvertToTensor":  # Its operand is a tensor already.
+        function = "cast" if settings.get("dtype") else "copy"
+        kept = {"dtype": settings["dtype"]} if function == "cast" else {}
+        layer.calls = [Call(call.args[:1], kept) for call in layer.calls]
+    layer.kind, layer.config = "Op", {"op": function}
     layer.module = layer.registered_name = None
 
 

@@ -98,9 +98,16 @@ def _trace(model: Layer, saved: Saved, target: Target) -> list[tuple[Flow, list[
 def _is_disputed(model: Layer, saved: Saved, target: Target) -> bool:
     (before, _), (after, _) = _trace(model, saved, target)
     masked = {site[-1].layer for site in before.obeyed}
-    return before.obeyed != after.obeyed or any(
+    if before.obeyed != after.obeyed or (after.concatenates and _cannot_concatenate(target)):
+        return True
+    return any(
         _needs_more_than_its_mask(layer, saved, target) for layer in model.walk() if layer.name in masked
     )
+
+
+def _cannot_concatenate(target: Target) -> bool:
+    """Keras 3.6 raises when it joins masks."""
+    return target.version[:2] == (3, 6)
 
 
 def _needs_more_than_its_mask(layer: Layer, saved: Saved, target: Target) -> bool:
@@ -126,6 +133,8 @@ def _spell_out(model: Layer, saved: Saved, target: Target) -> None:
     maker = _Maker(Wiring(graph, len(graph.layers), "mask"))
     to_split = []
     for layer, result, call in list(steps(graph)):
+        if layer.kind == "Concatenate" and _cannot_concatenate(target):
+            call.args = replace_refs(call.args, maker.bare)
         if (result,) in before.obeyed or (result,) in after.obeyed:
             masks = before.obeyed.get((result,), [])
             _hand_over(layer, call, masks, maker, masks == after.obeyed.get((result,)))

@@ -19,6 +19,8 @@ def translate_standalone(saved: Saved, target: Target) -> bool:
     if optimizer.kind not in KNOWN_OPTIMIZERS:
         return True
     config = optimizer.config
+    if optimizer.kind == "Adagrad":
+        config.setdefault("initial_accumulator_value", 0.0)
     # Standalone Keras clips the norm of all the gradients together.
     for old, new in (("lr", "learning_rate"), ("clipnorm", "global_clipnorm")):
         if old in config:

@@ -53,4 +53,11 @@ def limit_factors(saved: Saved, target: Target) -> bool:
             layer.config["factor"] = limited if len(limited) > 1 else limited[0]
             saved.lost.append(f"the factor of {factor} for the {layer.kind} {layer.name!r}, now at most 1")
             changed = True
+    # Some releases save a shear of 0.1 as the range that it stands for, which the constructor rejects.
+    for layer in built_in(saved, target, {"RandomShear"}):
+        for key in ("x_factor", "y_factor"):
+            factor = layer.config.get(key)
+            if isinstance(factor, (list, tuple)) and -factor[0] == factor[1] > 0:
+                layer.config[key] = factor[1]
+                changed = True
     return changed

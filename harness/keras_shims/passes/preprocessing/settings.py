@@ -27,6 +27,7 @@ class Stale(NamedTuple):
 _STALE = (
     Stale(IMAGES, ("data_format",), ("channels_last", None), Version(3, 6)),
     Stale(IMAGES, ("bounding_box_format",), (None,), Version(3, 6)),
+    Stale(IMAGES, ("rng_type",), None),  # tf_keras's choice of random generator
     Stale({"RandomRotation"}, ("value_range",), None),
     Stale({"RandomContrast"}, ("value_range",), ((0, 255), [0, 255])),
     Stale({"Resizing"}, ("antialias", "pad_to_aspect_ratio"), (False,)),
@@ -123,9 +124,12 @@ def drop_stale_arguments(saved: Saved, target: Target) -> bool:
 
 def stale_arguments(layer: Layer, saved: Saved, target: Target) -> Iterator[tuple[str, bool]]:
     """The layer's arguments that the target lacks, and for each whether its value has no effect."""
-    if saved.version[:2] == target.version[:2] or saved.version.major == target.version.major == 2:
+    if saved.version[:2] == target.version[:2]:
         return
     for rule in _STALE:
+        # Keras 2 takes arguments that it does not name, and has gained only this one.
+        if saved.version.major == target.version.major == 2 and rule.arguments != ("rng_type",):
+            continue
         if layer.kind in rule.kinds and not (rule.since and target.version >= rule.since):
             for argument in rule.arguments:
                 if argument in layer.config and not target.accepts(layer.kind, argument):
