@@ -5,7 +5,8 @@
 | Keras 1 and 2 | A merge keeps the steps that all of its masked inputs keep. |
 | 3.0 to 3.3 | A merge, `Attention` and `AdditiveAttention` drop the mask. |
 | From 3.4 | A merge keeps the steps that any input keeps. Three of them also skip masked values. |
-| From 3.16 | Recurrent layers and `TimeDistributed` drop the mask. `MultiHeadAttention` uses it up. |
+| From 3.8 | `MultiHeadAttention` takes the masks off its inputs. |
+| From 3.16 | Recurrent layers and `TimeDistributed` drop the mask. |
 """
 
 from __future__ import annotations
@@ -51,6 +52,7 @@ Mask = Optional[Rule]
 class Flow:
     version: Version
     makes_masks: frozenset[str]  # the user's classes that compute a mask of their own
+    spends: bool  # see `_Spending`
     is_replaced: Callable[[Layer], bool] = lambda layer: False  # by layers that will drop the mask
     obeyed: dict[Path, list[Mask]] = field(default_factory=dict)  # those that change what a call returns
     concatenates: bool = False  # whether any mask meets a Concatenate
@@ -60,7 +62,7 @@ class Flow:
         """Traces a graph, and returns the masks on its outputs."""
         inputs, outputs = ends(graph)
         masks = dict(zip(inputs, incoming or []))
-        spending = _Spending(graph) if self.version >= (3, 16) else None
+        spending = _Spending(graph) if self.spends else None
         for layer, result, call in steps(graph):
             site = (*path, result)
             visible = {tensor: masks.get(tensor) for tensor in operands(layer, call)}
@@ -134,7 +136,7 @@ class Flow:
 class _Spending:
     """MultiHeadAttention takes the masks off its inputs, so a layer that runs after it finds none on them.
 
-    Before Keras 3.16 that does not show, because a graph holds its masks as tensors of their own.
+    Before Keras 3.16 a layer with one input is spared, because the graph holds its mask as a tensor.
     """
 
     def __init__(self, graph: Graph) -> None:

@@ -91,7 +91,11 @@ def _trace(model: Layer, saved: Saved, target: Target) -> list[tuple[Flow, list[
         )
 
     assert model.graph is not None
-    flows = [Flow(saved.version, target.makes_masks), Flow(target.version, target.makes_masks, is_replaced)]
+    spends = target.version >= (3, 8) and not _spends_unforeseeably(saved, target)
+    flows = [
+        Flow(saved.version, target.makes_masks, saved.version >= (3, 8)),
+        Flow(target.version, target.makes_masks, spends, is_replaced),
+    ]
     return [(flow, flow.follow(model.graph)) for flow in flows]
 
 
@@ -105,6 +109,12 @@ def _is_disputed(model: Layer, saved: Saved, target: Target) -> bool:
     )
 
 
+def _spends_unforeseeably(saved: Saved, target: Target) -> bool:
+    """Keras 3.8 to 3.15 lose only some of the masks that attention takes. Their own files show which."""
+    in_saver, in_target = ((3, 8) <= version < (3, 16) for version in (saved.version, target.version))
+    return in_target and not in_saver
+
+
 def _cannot_concatenate(target: Target) -> bool:
     """Keras 3.6 raises when it joins masks."""
     return target.version[:2] == (3, 6)
@@ -114,6 +124,7 @@ def _needs_more_than_its_mask(layer: Layer, saved: Saved, target: Target) -> boo
     lacks_arguments = layer.kind in MULTI_HEAD and target.version.major < 3 <= saved.version.major
     return (
         lacks_arguments
+        or (layer.kind in MULTI_HEAD and _spends_unforeseeably(saved, target))
         or _misreads_value_mask(layer, saved, target)
         or directions.repeats_padded_steps(layer, saved)
         or empty_rows.differs(layer, saved, target)

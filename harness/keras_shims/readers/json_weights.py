@@ -116,7 +116,7 @@ def _likely_writer(entry: dict[str, Any]) -> Version:
         return Version(3, 4) if policies else Version(3, 0)
     # Keras 3.16 drops some masks, and no longer gives a Sequential this key. A Functional spells out the
     # masks that its layers were called with, so one from an earlier release keeps them if read as 3.16's.
-    spells_defaults = any(k.get("mask", ()) is None or "query_mask" in k for k in _call_arguments(entry))
+    spells_defaults = any(kwargs.get("mask", ()) is None for kwargs in _call_arguments(entry))
     if "build_input_shape" not in keys and not spells_defaults:
         return Version(3, 16)
     return Version(3, 15) if "input_axes" in keys else Version(3, 13)
@@ -134,18 +134,21 @@ def _decided_by_release(entry: dict[str, Any], version: Version) -> str | None:
         return "the masks that merges obey"
     if version == (3, 16, 0) and any(kwargs.get("training") for kwargs in calls):
         return "whether training=True binds"
-    if version == (3, 4, 0):
-        objects = list(objects_in(entry))
-        is_masked = any(
-            item["config"].get("mask_zero") or item["class_name"] == "Masking" for item in objects
-        )
-        is_masked |= any(kwargs.get("attention_mask") or kwargs.get("mask") for kwargs in calls)
-        is_slow = any(kwargs.get("return_attention_scores") for kwargs in calls)
-        for item in objects if is_masked else ():
-            has_heads = "num_heads" in item["config"] or "num_query_heads" in item["config"]
-            if item["class_name"] == "Softmax" or (has_heads and (is_slow or item["config"].get("dropout"))):
-                return "what attention gives for a padded step"
-    return None
+    objects = list(objects_in(entry))
+    is_masked = any(item["config"].get("mask_zero") or item["class_name"] == "Masking" for item in objects)
+    is_masked |= any(kwargs.get("attention_mask") or kwargs.get("mask") for kwargs in calls)
+    kinds = {item["class_name"] for item in objects} if is_masked else set()
+    doubtful = {
+        Version(3, 4): {
+            "Attention",
+            "AdditiveAttention",
+            "MultiHeadAttention",
+            "GroupedQueryAttention",
+            "Softmax",
+        },
+        Version(3, 16): {"Attention", "AdditiveAttention"},
+    }
+    return "what attention does with padded steps" if kinds & doubtful.get(version, set()) else None
 
 
 def _merges_by_unknown_masks(entry: dict[str, Any]) -> bool:
