@@ -1,13 +1,14 @@
 """The matrix, locks, catalogue and expectations that ship must agree with one another."""
 
 import re
+from fnmatch import filter as matching
 from itertools import product
 from pathlib import Path
 
 import pytest
 
 from keras_matrix.cache import Cache
-from keras_matrix.cells import TREATMENTS
+from keras_matrix.cells import FORMATS, TREATMENTS
 from keras_matrix.environments.locking import Locker
 from keras_matrix.facts import Frame, Raised, Report, Versions
 from keras_matrix.judging.catalogue import Catalogue
@@ -21,12 +22,27 @@ PROJECT = Project(BUILTIN / "matrix.yaml")
 CATALOGUE = Catalogue.read(PROJECT)
 EXPECTED = Expectations(PROJECT, set(PROJECT.recipes))
 DEFAULT = plan_profile(PROJECT, "default")
+NIGHTLY = plan_profile(PROJECT, "nightly")
 LOCKS = sorted((BUILTIN / "images/locks").glob("*/*.txt"))
 LOG_MODES = ["optimizer-lr", "windows-weight-paths", "rescaling-channels"]
 
 
 def test_the_default_profile_has_at_least_150_cells():
     assert len(DEFAULT) >= 150
+
+
+def test_the_nightly_profile_covers_every_recipe_format_and_release():
+    assert sum(not cell.loader.endswith("-gpu") for cell in NIGHTLY) >= 5000
+    assert {cell.fixture.format for cell in NIGHTLY} == set(FORMATS)
+    repaired = {cell.fixture.recipe for cell in NIGHTLY if (cell.loader, cell.treatment) == ("k3.16", "fix")}
+    assert repaired == set(PROJECT.recipes)
+    idle = set(PROJECT.config.environments) - {cell.fixture.saver for cell in NIGHTLY}
+    assert [name for name in idle if not re.search("^broken-|^canary$|-(cuda|gpu|windows)$", name)] == []
+
+
+def test_each_saver_that_a_recipe_names_exists():
+    for recipe in PROJECT.recipes.values():
+        assert all(matching(PROJECT.config.environments, pattern) for pattern in recipe.savers), recipe.name
 
 
 @pytest.mark.parametrize("profile", PROJECT.config.profiles)
@@ -55,9 +71,7 @@ def test_both_cures_are_expected_to_pass_in_every_keras_3_loader(name):
 @pytest.mark.parametrize("name", LOG_MODES)
 def test_the_nightly_run_has_each_log_in_every_loader_under_every_treatment(name):
     fixture = parse_cell(PROJECT, CATALOGUE.modes[name].cell).fixture
-    found = {
-        (cell.loader, cell.treatment) for cell in plan_profile(PROJECT, "nightly") if cell.fixture == fixture
-    }
+    found = {(cell.loader, cell.treatment) for cell in NIGHTLY if cell.fixture == fixture}
     assert found == set(product(PROJECT.config.environments, TREATMENTS))
 
 
