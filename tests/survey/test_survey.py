@@ -47,6 +47,7 @@ def survives(kind, argument, default, saver, loader):
 CHECKED = [
     row
     for row in ROWS
+    if row[:2] != ["Solarization", "data_format"]  # which its base class takes
     if (row[0] in KINDS and row[1] not in COMMON) or (row[0].endswith(INITIALIZERS) and row[0] not in KINDS)
 ]
 
