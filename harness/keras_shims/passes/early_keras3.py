@@ -1,4 +1,4 @@
-"""Graphs that Keras 3.0 to 3.2 can run, and cannot read back from a file."""
+"""Graphs that early Keras 3 can run, and cannot read back from a file."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from ..ordering import steps
 
 
 def cap_nested_outputs(saved: Saved, target: Target) -> bool:
-    """They miscount the calls of a nested model whose result is an output, or that is in a Sequential."""
-    models = [model for model in saved.model.walk() if _is_early(target) and _needs_caps(model)]
+    """Before 3.3 it miscounts the calls of a nested model that gives an output, or is in a Sequential."""
+    models = [model for model in saved.model.walk() if (3,) <= target.version < (3, 3) and _needs_caps(model)]
     for model in models:
         make_functional(model)
         assert model.graph is not None
@@ -21,18 +21,14 @@ def cap_nested_outputs(saved: Saved, target: Target) -> bool:
 
 
 def untie_staggered_calls(saved: Saved, target: Target) -> bool:
-    """They make all of a layer's calls together, which fails if one must wait for a later layer."""
-    graphs = [model.graph for model in saved.model.walk() if model.graph and _is_early(target)]
+    """Before 3.7 it makes all of a layer's calls together, which fails if one must wait for a later layer."""
+    graphs = [model.graph for model in saved.model.walk() if model.graph and (3,) <= target.version < (3, 7)]
     layers = [layer for graph in graphs if not graph.sequential for layer in _staggered(graph)]
     for layer in layers:
         _untie(saved.model, layer)
         if any(inner.weights for inner in layer.walk()):
             saved.lost.append(f"the tie between the calls of {layer.name}, which now have a layer each")
     return bool(layers)
-
-
-def _is_early(target: Target) -> bool:
-    return (3,) <= target.version < (3, 3)
 
 
 def _needs_caps(model: Layer) -> bool:

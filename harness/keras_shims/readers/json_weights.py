@@ -135,6 +135,9 @@ def _decided_by_release(entry: dict[str, Any], version: Version) -> str | None:
     if version == (3, 16, 0) and any(kwargs.get("training") for kwargs in calls):
         return "whether training=True binds"
     objects = list(objects_in(entry))
+    changed = next((item for item in objects if _changed_after_3_4(item, objects)), None)
+    if version == (3, 4, 0) and changed:
+        return f"what its {changed['class_name']} gives"
     is_masked = any(item["config"].get("mask_zero") or item["class_name"] == "Masking" for item in objects)
     is_masked |= any(kwargs.get("attention_mask") or kwargs.get("mask") for kwargs in calls)
     kinds = {item["class_name"] for item in objects} if is_masked else set()
@@ -149,6 +152,20 @@ def _decided_by_release(entry: dict[str, Any], version: Version) -> str | None:
         Version(3, 16): {"Attention", "AdditiveAttention"},
     }
     return "what attention does with padded steps" if kinds & doubtful.get(version, set()) else None
+
+
+def _changed_after_3_4(item: dict[str, Any], objects: list[dict[str, Any]]) -> bool:
+    """Whether a preprocessing layer's results differ among Keras 3.4 to 3.12."""
+    kind, config = item["class_name"], item["config"]
+    if kind in ("CategoryEncoding", "Discretization"):
+        return bool(config.get("output_mode") == "one_hot")
+    if kind == "Normalization":
+        return config.get("mean") is not None and config.get("axis") not in (None, -1, [-1], (-1,))
+    if kind == "Resizing":
+        return any(
+            o["class_name"] == "InputLayer" and "int" in str(o["config"].get("dtype")) for o in objects
+        )
+    return bool(kind == "RandomCrop")
 
 
 def _merges_by_unknown_masks(entry: dict[str, Any]) -> bool:
