@@ -56,7 +56,6 @@ DECIDING: Passes = {
     "h5-axis": stock_faults.would_drop_axis,
     "h5-normalization": stock_faults.would_ignore_statistics,
     "masks": masks.keep_masks,
-    "concatenate-name": masks.free_the_name_concatenate,
     "empty-rows": empty_rows.keep_uniform_rows,
     "forced-training": training_flags.keep_forced_training,
     "time-major": layouts.move_batch_first,

@@ -55,7 +55,7 @@ class Flow:
     spends: bool  # see `_Spending`
     is_replaced: Callable[[Layer], bool] = lambda layer: False  # by layers that will drop the mask
     obeyed: dict[Path, list[Mask]] = field(default_factory=dict)  # those that change what a call returns
-    concatenates: bool = False  # whether any mask meets a Concatenate
+    concatenates: int = 0  # how often a mask meets a Concatenate
     masked_models: set[Layer] = field(default_factory=set)
 
     def follow(self, graph: Graph, path: Path = (), incoming: list[Mask] | None = None) -> list[Mask]:
@@ -70,11 +70,11 @@ class Flow:
                 visible = {t: mask and spending.left_of(mask, t, result) for t, mask in visible.items()}
             arriving = _arriving(layer, call, visible, path)
             if layer.kind == "Concatenate" and any(arriving):
-                self.concatenates = True
+                self.concatenates += 1
             if layer.graph is not None:
-                before = len(self.obeyed)
+                before = len(self.obeyed) + self.concatenates
                 leaving = self.follow(layer.graph, site, arriving)
-                if any(leaving) or len(self.obeyed) > before:
+                if any(leaving) or len(self.obeyed) + self.concatenates > before:
                     self.masked_models.add(layer)
             else:
                 if any(arriving) and self._obeys(layer):

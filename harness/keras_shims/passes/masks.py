@@ -5,11 +5,10 @@ Each layer that obeys a mask is cut off from the one that comes with its input, 
 
 from __future__ import annotations
 
-import re
 from functools import reduce
 from typing import Any
 
-from ..editing import Wiring, inline, make_functional, rename_everywhere
+from ..editing import Wiring, inline, make_functional
 from ..errors import CannotRepair
 from ..form import Call, Graph, Layer, Ref, Saved, Target
 from ..nesting import refs_in, replace_refs
@@ -43,17 +42,6 @@ def keep_masks(saved: Saved, target: Target) -> bool:
     return bool(disputed)
 
 
-def free_the_name_concatenate(saved: Saved, target: Target) -> bool:
-    """These releases join masks with an op that they name `concatenate`, though a layer has that name."""
-    if not (3, 4) <= target.version < (3, 11) or not _has_masks(saved.model, target):
-        return False
-    _, (after, _) = _trace(saved.model, saved, target)
-    namesakes = [layer for layer in saved.model.walk() if re.fullmatch(r"concatenate(_\d+)?", layer.name)]
-    for layer in namesakes if after.concatenates else ():
-        rename_everywhere(saved.model, layer, f"{layer.name}_layer")
-    return after.concatenates and bool(namesakes)
-
-
 def report_output_masks(saved: Saved, target: Target) -> bool:
     """A mask on an output keeps padded steps out of the loss."""
     if saved.training is None or not _has_masks(saved.model, target):
@@ -85,6 +73,7 @@ def _trace(model: Layer, saved: Saved, target: Target) -> list[tuple[Flow, list[
         is_rescaled = layer.kind == "Activation" and layer.config.get("activation") == "hard_sigmoid"
         return (
             (is_rescaled and target.version.major < 3 <= saved.version.major)
+            or (layer.kind == "Concatenate" and _cannot_concatenate(target))
             or directions.cannot_be_reloaded(layer, target)
             or empty_rows.differs(layer, saved, target)
             or training_flags.is_replaced(layer, saved, target)
@@ -116,8 +105,8 @@ def _spends_unforeseeably(saved: Saved, target: Target) -> bool:
 
 
 def _cannot_concatenate(target: Target) -> bool:
-    """Keras 3.6 raises when it joins masks."""
-    return target.version[:2] == (3, 6)
+    """These releases join masks with ops that fail on an unknown batch size, and take a layer's name."""
+    return (3, 4) <= target.version < (3, 12)
 
 
 def _needs_more_than_its_mask(layer: Layer, saved: Saved, target: Target) -> bool:

@@ -57,8 +57,8 @@ def _check_folder(folder: str) -> None:
         raise CannotRepair(f"{folder} is a SavedModel in text form, which Keras never writes.", _RUN_AS_IT_IS)
     if {"config.json", "metadata.json"} <= set(names):
         raise CannotRepair(
-            f"{folder} is an unpacked `.keras` archive, not a SavedModel.",
-            "Zip the files in it, without the folder, under a name that ends in `.keras`.",
+            f"{folder} is an unpacked `.keras` archive without its model.weights.h5.",
+            "Unpack the whole archive again, or give the archive itself.",
         )
     inner = [name for name in names if os.path.isfile(os.path.join(folder, name, GRAPH_FILE))]
     raise CannotRepair(
