@@ -61,7 +61,9 @@ def _learning_rate(keras: Any, optimizer: Any, step: int) -> float:
     if isinstance(rate, dict):
         schedule = getattr(optimizer, "_learning_rate", None) or optimizer.learning_rate
         rate = slots.value_of(keras, schedule(step))
-    return float(rate) / (1 + float(config.get("decay") or 0) * step)
+    # Nadam's `decay` sets the pace of its momentum, and leaves the rate alone.
+    decay = 0 if type(optimizer).__name__ == "Nadam" else config.get("decay") or 0
+    return float(rate) / (1 + float(decay) * step)
 
 
 def _scores(model: Any, inputs: Any, targets: Any) -> dict[str, Any]:

@@ -48,6 +48,7 @@ class Signature(Section):
     saver: Range = ""
     loader: Range = ""
     formats: Strings = []
+    recipes: Strings = []
     content: Content | None = None
 
     def fits(self, evidence: Evidence) -> bool:
@@ -65,6 +66,7 @@ class Signature(Section):
             and _within(self.saver, evidence.saver)
             and _within(self.loader, evidence.loader)
             and (not self.formats or evidence.cell.fixture.format in self.formats)
+            and (not self.recipes or evidence.cell.fixture.recipe in self.recipes)
             and self.content in (None, evidence.content)
         )
 
