@@ -28,6 +28,11 @@ def save_repaired(
     Raises CannotRepair, and leaves no file, unless that loader reads the same model back.
     """
     running, stem = Running(keras, custom_objects), os.fspath(stem)
+    if not isinstance(model, running.keras.Model):
+        raise TypeError(f"Expected a model of {running}, such as `repair(...).model`, and got {type(model)}.")
+    if not os.path.isdir(os.path.dirname(stem) or "."):
+        raise FileNotFoundError(f"There is no folder {os.path.dirname(stem)}. Make it first.")
+    stem = stem[: -len(".keras")] if stem.endswith(".keras") else stem
     faults = []
     with tempfile.TemporaryDirectory(dir=os.path.dirname(stem) or ".") as folder:
         for suffix in _SUFFIXES:

@@ -121,6 +121,9 @@ class Drawing:
         else:
             start = source = keras.Input((3,) if kind == "vector" else (5, 6, 2))
         last = self.grow(start, self.random.randint(3, 6))[-1]
+        if kind == "tokens" and self.random.random() < 0.3:
+            state = layers.Dense(3)(layers.GlobalAveragePooling1D()(start))
+            return source, layers.SimpleRNN(3)(last, initial_state=state)
         if kind == "tokens":
             return source, (self.recurrent(False) if self.flag() else layers.GlobalAveragePooling1D())(last)
         return source, layers.Flatten()(last) if kind == "image" else last

@@ -14,6 +14,8 @@ from ..readers.storage import parse_version
 class Running:
     def __init__(self, keras: Any = None, custom_objects: dict[str, Any] | None = None) -> None:
         self.keras = keras or _import_keras()
+        if not hasattr(self.keras, "__version__"):
+            raise TypeError(f"`keras` takes the module itself, such as `tf_keras`, and got {keras!r}.")
         self.version = parse_version(self.keras.__version__)
         self._given = custom_objects or {}
 

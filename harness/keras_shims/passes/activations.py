@@ -18,6 +18,8 @@ def name_functions(saved: Saved, target: Target) -> bool:
                 names = (entry["config"], entry.get("registered_name"), entry["config"].rpartition(">")[2])
                 layer.config[argument] = next((n for n in names if n in target.custom), entry["config"])
                 changed = True
+            if layer.config.get(argument) == "log_softmax_v2":  # the own name of `tf.nn.log_softmax`
+                layer.config[argument], changed = "log_softmax", True
     return changed
 
 

@@ -3,6 +3,7 @@
 | Release | Differs in |
 |---|---|
 | Keras 1 and 2 | A merge keeps the steps that all of its masked inputs keep. |
+| Keras 3 | A recurrent layer that is given a state is not given the mask. |
 | 3.0 to 3.3 | A merge, `Attention` and `AdditiveAttention` drop the mask. |
 | From 3.4 | A merge keeps the steps that any input keeps. Three of them also skip masked values. |
 | From 3.8 | `MultiHeadAttention` takes the masks off its inputs. |
@@ -77,13 +78,15 @@ class Flow:
                 if any(leaving) or len(self.obeyed) + self.concatenates > before:
                     self.masked_models.add(layer)
             else:
-                if any(arriving) and self._obeys(layer):
+                if any(arriving) and self._obeys(layer, call):
                     self.obeyed[site] = arriving
                 leaving = [None if self.is_replaced(layer) else self._leaving(layer, call, arriving, path)]
             masks.update({Ref(result.layer, result.call, i): mask for i, mask in enumerate(leaving)})
         return [masks.get(ref) for ref in outputs]
 
-    def _obeys(self, layer: Layer) -> bool:
+    def _obeys(self, layer: Layer, call: Call) -> bool:
+        if layer.kind in RNNS and self.version >= (3,):
+            return bool(refs_in(call.kwargs.get("mask"))) or len(refs_in([call.args, call.kwargs])) == 1
         since = {"Softmax": (2, 5), **dict.fromkeys(SKIPPING_MERGES, (3, 4)), "MultiHeadAttention": (2, 10)}
         if layer.kind in since:
             return self.version >= since[layer.kind]

@@ -40,6 +40,8 @@ def open_saved(path: str, training: bool = True, architecture: str | None = None
 
     With an `architecture`, which is the path of a JSON file, only the weights come from `path`.
     """
+    if architecture is not None and architecture.lstrip().startswith("{"):
+        raise CannotRepair("`architecture` is JSON text.", "Write it to a file, and pass that file's path.")
     with ExitStack() as resources:
         try:
             reader = _choose_reader(path)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ..form import Optimizer, Saved
 from .object_graph import Node
 from .saved_weights import Weights, variables_of
@@ -32,7 +30,7 @@ def read_saved_training(saved: Saved, root: Node, weights: Weights) -> None:
         if node is not None and any(item.is_variable for item in node.walk()):
             saved.lost.append("the optimizer's state, because the file has no settings for it")
         return
-    read_training(saved, _without_loss_scaling(settings, saved), [])
+    read_training(saved, settings, [])
     if saved.training is None or node is None:
         return
     optimizer = saved.training.optimizer
@@ -47,17 +45,6 @@ def read_saved_training(saved: Saved, root: Node, weights: Weights) -> None:
     unused = [item for item in node.walk() if item.is_variable and item not in used]
     if unused:
         saved.lost.append(f"{len(unused)} of the optimizer's variables, such as {unused[0].variable_name}")
-
-
-def _without_loss_scaling(settings: dict[str, Any], saved: Saved) -> dict[str, Any]:
-    entry = settings.get("optimizer_config") or {}
-    if "LossScaleOptimizer" not in entry.get("class_name", ""):
-        return settings
-    saved.lost.append("the loss scaling around its optimizer")
-    return {
-        **settings,
-        "optimizer_config": entry["config"].get("inner_optimizer") or entry["config"]["optimizer"],
-    }
 
 
 def _read_counters(optimizer: Optimizer, node: Node) -> set[Node | None]:

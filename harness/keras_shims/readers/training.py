@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from ..form import Array, Family, Optimizer, Saved, Training
 from ..slots import KNOWN_OPTIMIZERS, sort_state
 from .weight_order import optimizer_order
+
+_LOSS_SCALE = re.compile("current_loss_scale|good_steps|dynamic_scale|step_counter")
 
 
 def read_training(saved: Saved, settings: dict[str, Any], arrays: list[Array]) -> None:
@@ -19,6 +22,11 @@ def read_training(saved: Saved, settings: dict[str, Any], arrays: list[Array]) -
         return
     if isinstance(entry, str):
         entry = {"class_name": _spell_kind(entry), "config": {}}
+    if "LossScaleOptimizer" in entry["class_name"]:
+        entry = entry["config"].get("inner_optimizer") or entry["config"]["optimizer"]
+        inner = [array for array in arrays if "inner_optimizer" in array.name]  # in an archive
+        arrays = inner or [array for array in arrays if not _LOSS_SCALE.search(array.name)]
+        saved.lost.append("the loss scaling around its optimizer")
     config = dict(entry["config"])
     family = _family(saved, config)
     optimizer = Optimizer(_kind(entry["class_name"], family), config, family)
