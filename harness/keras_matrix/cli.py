@@ -3,34 +3,44 @@
 import os
 import signal
 import sys
-from importlib.metadata import version
+from importlib import import_module
 from typing import Annotated, NoReturn
 
 import typer
 
-from .commands import cell, listing, report, run, save, upkeep
 from .errors import ExitCode, MatrixError
-from .reports.text import printable
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-app.command()(run.run)
-app.command()(cell.cell)
-app.command("list")(listing.list_cells)
-app.command()(listing.modes)
-app.command()(save.save)
-app.command()(report.report)
-app.command()(upkeep.lock)
-app.command()(upkeep.build)
-app.command()(upkeep.clean)
+# Each command's function in `commands/`. Importing them all takes a second, so only the one named is.
+COMMANDS = {
+    "run": "run.run",
+    "cell": "cell.cell",
+    "list": "listing.list_cells",
+    "modes": "listing.modes",
+    "save": "save.save",
+    "report": "report.report",
+    "lock": "upkeep.lock",
+    "build": "upkeep.build",
+    "clean": "upkeep.clean",
+}
+
+
+def _application(arguments: list[str]) -> typer.Typer:
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback()(_overview)
+    for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
+        module, function = COMMANDS[name].split(".")
+        app.command(name)(getattr(import_module(f".commands.{module}", __package__), function))
+    return app
 
 
 def _show_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         print(version("keras-matrix"))
         raise typer.Exit
 
 
-@app.callback()
 def _overview(
     _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
@@ -38,6 +48,7 @@ def _overview(
 
 
 def main() -> NoReturn:
+    app = _application(sys.argv[1:])
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as for Ctrl-C.
     try:
         app(prog_name="keras-matrix")
@@ -54,5 +65,7 @@ def main() -> NoReturn:
 
 
 def _fail(message: str, code: ExitCode) -> NoReturn:
+    from .reports.text import printable
+
     print(f"error: {printable(message)}", file=sys.stderr)
     sys.exit(code)
