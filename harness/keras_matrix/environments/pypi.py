@@ -53,11 +53,22 @@ def install(title: str, pins: str, site_packages: Path, python: Path, cache: Cac
         _uv_pip(arguments, python, scratch, f"Could not install {title}. {NETWORK_ADVICE}")
 
 
+def index_url() -> str:
+    """The index that uv resolves from, under the user's settings."""
+    command = [find_uv_bin(), "pip", "compile", os.devnull, "--emit-index-url", "--no-header", "--no-cache"]
+    output = run_tool(command, failure="uv cannot read its settings. Correct them.", variables=settings())
+    return output.partition("--index-url")[2].split()[0]
+
+
+def settings() -> dict[str, str]:
+    return _settings_from_pip() | dict(os.environ)
+
+
 def _uv_pip(arguments: list[object], python: Path, scratch: Path, failure: str) -> str:
     # uv's own cache is thrown away: ours already keeps the result, and TensorFlow is too large to keep twice.
     options = ["--python", python, "--cache-dir", scratch / "uv", "--no-python-downloads", "--color=never"]
     command = [find_uv_bin(), "pip", *map(str, [*arguments, *options])]
-    return run_tool(command, failure=failure, variables=_settings_from_pip() | dict(os.environ))
+    return run_tool(command, failure=failure, variables=settings())
 
 
 def _settings_from_pip() -> dict[str, str]:
