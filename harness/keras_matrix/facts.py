@@ -85,4 +85,7 @@ class Report(Facts):
     shims_imported: bool = False
     model: str | None = None
     architecture: str = ""
+    custom_objects: list[str] = []  # The names that the user's file gave.
+    notes: list[str] = []  # What the user should know about a reference, such as the inputs chosen.
+    doubt: str | None = None  # Why a reference's predictions prove nothing, if so.
     log: str = ""

@@ -10,8 +10,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-from . import samples
-
 
 def prepare() -> dict[str, Any]:
     """Must come before the first op."""
@@ -32,7 +30,7 @@ def prepare() -> dict[str, Any]:
     }
 
 
-def placement(model: Any, inputs: list[Any]) -> dict[str, dict[str, int]]:
+def placement(model: Any, batch: Any) -> dict[str, dict[str, int]]:
     """For each kind of device, how many of each op TensorFlow placed there in one forward pass.
 
     `predict` cannot say: on a GPU, Keras 3 hands it to XLA as one opaque computation.
@@ -40,10 +38,10 @@ def placement(model: Any, inputs: list[Any]) -> dict[str, dict[str, int]]:
     import tensorflow as tf
     from tensorflow.python.eager import context
 
-    forward = tf.function(lambda batch: model(batch, training=False), autograph=False)
+    forward = tf.function(lambda tensors: model(tensors, training=False), autograph=False)
     context.enable_run_metadata()
     try:
-        forward(samples.batch([tf.constant(array) for array in inputs]))
+        forward(tf.nest.map_structure(tf.convert_to_tensor, batch))
         executed = context.export_run_metadata()
     finally:
         context.disable_run_metadata()

@@ -9,6 +9,8 @@ import os
 from pathlib import Path
 from typing import Any, Callable, Iterator
 
+from . import pickles
+
 Writer = Callable[[Any, str], None]
 
 # The name to save by, which tells Keras the format, and the name that the file ends up with.
@@ -52,7 +54,9 @@ def locate(path: str) -> tuple[str, str | None]:
 
 
 def load(keras: Any, path: str, custom_objects: dict[str, Any] | None) -> Any:
-    """Load it as Keras's own documentation says."""
+    """Load it as Keras's own documentation says, or a pickle as an app does."""
+    if pickles.is_pickle(path):
+        return pickles.load(keras, path, custom_objects)
     path, architecture = locate(path)
     if architecture is None:
         return keras.models.load_model(path, custom_objects)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import faulthandler
 import os
-import runpy
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any, NoReturn
 
-from . import cuda, devices, formats, framework, samples, saving, training
+from . import cuda, custom_objects, devices, formats, framework, reference, samples, saving, training
+from .feeding import Feed
 from .report import Report
 
 
@@ -38,44 +38,47 @@ def run_and_exit(job: dict[str, Any]) -> NoReturn:
     os._exit(0)  # TensorFlow's exit handlers are slow, and belong to the server.
 
 
+def _take_reference(keras: Any, job: dict[str, Any], report: Report) -> None:
+    reference.take_reference(keras, job, _custom_objects(keras, job, report), report)
+
+
 def _load_stock(keras: Any, job: dict[str, Any], report: Report) -> None:
+    objects = _custom_objects(keras, job, report)
     with report.stage("load"):
-        model = formats.load(keras, job["model"], _custom_objects(keras, job))
+        model = formats.load(keras, job["model"], objects)
     _exercise(keras, model, job, report)
 
 
 def _load_with_shims(keras: Any, job: dict[str, Any], report: Report) -> None:
-    _exercise(keras, _repair(keras, job, report), job, report)
+    _exercise(keras, _repair(keras, job, _custom_objects(keras, job, report), report), job, report)
 
 
 def _write_fixed_copy(keras: Any, job: dict[str, Any], report: Report) -> None:
-    model = _repair(keras, job, report)
+    objects = _custom_objects(keras, job, report)
+    model = _repair(keras, job, objects, report)
     with report.stage("save"):
-        written = _shims().save_repaired(
-            model, report.folder / "fixed", _custom_objects(keras, job), keras=keras
-        )
+        written = _shims().save_repaired(model, report.folder / "fixed", objects, keras=keras)
     report.facts["model"] = os.path.basename(written)
 
 
-def _repair(keras: Any, job: dict[str, Any], report: Report) -> Any:
+def _repair(keras: Any, job: dict[str, Any], objects: dict[str, Any] | None, report: Report) -> Any:
     shims = _shims()
     path, architecture = formats.locate(job["model"])
     with report.stage("load"):
         repair = shims.repair(
-            path,
-            _custom_objects(keras, job),
-            architecture=architecture,
-            assume_backend=job.get("backend"),
-            keras=keras,
+            path, objects, architecture=architecture, assume_backend=job.get("backend"), keras=keras
         )
     report.facts.update(passes=list(repair.passes), lost=list(repair.lost))
     return repair.model
 
 
-def _custom_objects(keras: Any, job: dict[str, Any]) -> dict[str, Any] | None:
+def _custom_objects(keras: Any, job: dict[str, Any], report: Report) -> dict[str, Any] | None:
     if "custom_objects" not in job:
         return None
-    return dict(runpy.run_path(job["custom_objects"])["custom_objects"](keras))
+    with report.stage("custom-objects"):
+        objects = custom_objects.read(keras, job["custom_objects"])
+    report.facts["custom_objects"] = sorted(map(str, objects))
+    return objects
 
 
 def _shims() -> Any:
@@ -87,22 +90,29 @@ def _shims() -> Any:
 
 
 def _exercise(keras: Any, model: Any, job: dict[str, Any], report: Report) -> None:
-    inputs = samples.read(Path(job["inputs"]))
+    if "inputs" not in job:
+        return
+    inputs = Feed.read(Path(job["inputs"]))
     with report.stage("predict"):
-        outputs = samples.predict(model, inputs)
+        outputs = inputs.predict(model)
     samples.write(report.folder / "outputs.npz", outputs)
     if "device" in report.facts:
-        report.facts["device"]["ops"] = devices.placement(model, inputs)
+        report.facts["device"]["ops"] = devices.placement(
+            model, inputs.first_batch().arranged(model, "inputs")
+        )
     if "targets" in job and training.is_compiled(model):
-        batch = samples.batch(inputs), samples.batch(samples.read(Path(job["targets"])))
+        targets = Feed.read(Path(job["targets"])).first_batch()
+        batch = inputs.first_batch().arranged(model, "inputs"), targets.arranged(model, "outputs")
         with report.stage("train"):
             report.facts["training"] = training.describe(keras, model, *batch)
-            report.facts["training"]["next_step_is_finite"] = training.take_step(model, *batch)
+            finite = training.take_step(model, *batch, inputs.batch_size)
+            report.facts["training"]["next_step_is_finite"] = finite
 
 
 ACTIONS = {
     "libraries": cuda.open_libraries,
     "save": saving.save_fixture,
+    "reference": _take_reference,
     "stock": _load_stock,
     "shim": _load_with_shims,
     "fix": _write_fixed_copy,

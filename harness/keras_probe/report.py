@@ -56,6 +56,14 @@ class Report:
         draft.replace(self.folder / "report.json")
 
 
+def summary(error: BaseException) -> str:
+    """One line for a note. Keras puts the cause after a dump of the config, or after a traceback."""
+    text = re.sub(r"\x1b\[\d*m", "", str(error)).rpartition("Exception encountered: ")[2]
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    causes = [line for line in lines if re.match(r"\w+Error: ", line)]
+    return (causes[-1] if causes else f"{type(error).__name__}: {' '.join(lines[:2])}")[:200]
+
+
 def _short(path: str) -> str:
     """A source path from its import root on, which is the same in every runtime."""
     return re.sub(r".*/(site-packages|inputs/code)/", "", path)

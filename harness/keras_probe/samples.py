@@ -46,11 +46,11 @@ def draw_targets(outputs: list[Any], rng: Any) -> list[Any]:
 
 def batch(arrays: list[Any], rows: int | None = ROWS) -> Any:
     """The first rows, in the form that Keras takes."""
-    cut = [_as_tensor(array[:rows]) if array.dtype.kind == "U" else array[:rows] for array in arrays]
+    cut = [as_text(array[:rows]) if array.dtype.kind == "U" else array[:rows] for array in arrays]
     return cut[0] if len(cut) == 1 else cut
 
 
-def _as_tensor(strings: Any) -> Any:
+def as_text(strings: Any) -> Any:
     """Keras 3 takes no NumPy strings."""
     import tensorflow as tf
 
@@ -75,8 +75,3 @@ def _flatten(outputs: Any) -> list[Any]:
 
 def write(path: Path, arrays: list[Any]) -> None:
     np.savez(str(path), *arrays)
-
-
-def read(path: Path) -> list[Any]:
-    with np.load(str(path), allow_pickle=False) as stored:
-        return [stored[f"arr_{index}"] for index in range(len(stored.files))]

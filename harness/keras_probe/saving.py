@@ -36,7 +36,7 @@ def save_fixture(keras: Any, job: dict[str, Any], report: Report) -> None:
         _reset_states(model)
     with report.stage("save"):
         report.facts["model"] = formats.save(keras, model, job["format"], report.folder, recipe.get("save"))
-        report.facts["architecture"] = _architecture(model)
+        report.facts["architecture"] = architecture(model)
     if "custom_objects" in recipe:
         shutil.copyfile(job["recipe"], str(report.folder / "custom_objects.py"))
 
@@ -48,7 +48,7 @@ def _add_short_names(keras: Any) -> None:
             setattr(keras, name, getattr(module, name))
 
 
-def _architecture(model: Any) -> str:
+def architecture(model: Any) -> str:
     try:
         return str(model.to_json())
     except (NotImplementedError, TypeError):  # A subclass without a config, or a config that is not JSON.

@@ -30,10 +30,10 @@ def describe(keras: Any, model: Any, inputs: Any, targets: Any) -> dict[str, Any
     }
 
 
-def take_step(model: Any, inputs: Any, targets: Any) -> bool:
+def take_step(model: Any, inputs: Any, targets: Any, batch_size: int) -> bool:
     """Train once through `fit`, and say whether the loss and the weights are still finite."""
     _run_eagerly(model)
-    history = model.fit(inputs, targets, verbose=0, shuffle=False).history
+    history = model.fit(inputs, targets, batch_size, verbose=0, shuffle=False).history
     weights = [np.asarray(weight) for weight in model.get_weights()]
     numbers = [history["loss"], *(weight for weight in weights if weight.dtype.kind == "f")]
     return all(np.isfinite(array).all() for array in numbers)
