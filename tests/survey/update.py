@@ -1,11 +1,13 @@
-"""Rewrites arguments.json from the real releases. It builds every CPU environment that it lacks."""
+"""Rewrites arguments.json and keras_names.json from the real releases, building any that it lacks."""
 
 import json
 import tempfile
+from itertools import groupby
 from pathlib import Path
 
 from keras_matrix.cache import Cache
 from keras_matrix.environments.locking import Locker
+from keras_matrix.inspection import keras_names
 from keras_matrix.progress import Progress
 from keras_matrix.project import BUILTIN, Project
 from keras_matrix.runtimes.interface import Workspace
@@ -14,13 +16,13 @@ from keras_matrix.runtimes.local import LocalRuntime
 HERE = Path(__file__).parent
 
 
-def survey(project, name):
+def survey(project, name, script):
     cache = Cache.from_settings()
     runtime, environment = LocalRuntime(cache), Locker(project, cache, Progress()).lock(name)
     runtime.build(environment, Progress())
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "code").symlink_to(BUILTIN / "harness")
-        arguments = [str(HERE / "describe.py"), "found.json"]
+        arguments = [str(HERE / script), "found.json"]
         process = runtime.start(environment, Workspace(Path(folder), Path(folder)), arguments)
         while process.receive(300):
             pass
@@ -30,8 +32,36 @@ def survey(project, name):
 
 def main():
     project = Project(BUILTIN / "matrix.yaml")
-    plain = {n: e for n, e in project.config.environments.items() if "-" not in n and e.keras[0] in "23"}
-    found = {name: survey(project, name) for name in plain}
+    plain = {n: e for n, e in project.config.environments.items() if "-" not in n and e.keras[0].isdigit()}
+    write_arguments({n: survey(project, n, "describe.py") for n, e in plain.items() if e.keras[0] != "1"})
+    write_names([survey(project, name, "list_names.py") for name in plain])
+
+
+def write_names(found):
+    modules = {name for each in found for name in each["modules"] if name.isidentifier()}
+    modules -= {path.stem for path in HERE.glob("*.py")}
+    lines = []
+    for name in sorted({name for each in found for name in each["names"]}):
+        takes = [each["names"].get(name, ()) for each in found]
+        groups = {}
+        for argument in sorted({argument for arguments in takes for argument in arguments}):
+            positions = [position for position, arguments in enumerate(takes) if argument in arguments]
+            groups.setdefault(ranges(positions), []).append(argument)
+        lines.append(f"{json.dumps(name)}: {json.dumps({key: ' '.join(groups[key]) for key in groups})}")
+    releases, names = json.dumps([each["keras"] for each in found]), ",\n".join(lines)
+    modules = json.dumps(" ".join(sorted(modules)))
+    text = f'{{\n"releases": {releases},\n"modules": {modules},\n"names": {{\n{names}\n}}\n}}\n'
+    keras_names.DATA.write_text(text)
+
+
+def ranges(positions):
+    runs = [
+        [position for _, position in run] for _, run in groupby(enumerate(positions), lambda p: p[1] - p[0])
+    ]
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+
+
+def write_arguments(found):
     lines = []
     for kind in sorted({kind for classes in found.values() for kind in classes}):
         facts = {name: classes[kind] for name, classes in found.items() if kind in classes}

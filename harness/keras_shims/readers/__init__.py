@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import struct
 import zipfile
 import zlib
 from contextlib import ExitStack, contextmanager
@@ -29,6 +30,8 @@ _DAMAGE = (
     TypeError,
     ValueError,
     AttributeError,
+    RuntimeError,  # from h5py and zipfile, and a RecursionError
+    struct.error,
     zipfile.BadZipFile,
     zlib.error,
 )

@@ -24,6 +24,7 @@ from ..layer_kinds import LOOKUPS, RECURRENT, expected_weights
 from .architecture import read_architecture
 from .folders import CHECKPOINT_PATHS, WINDOWS_PATHS, Folder
 from .late_slots import read_training
+from .limits import check_zip
 from .storage import parse_json, parse_version
 from .vocabulary_files import take_vocabulary
 from .weight_order import give_weights
@@ -89,6 +90,7 @@ def read_weight_store(saved: Saved, file: Any) -> list[Array]:
 def _open_zip(path: str, resources: ExitStack) -> tuple[dict[str, Callable[[], bytes]], Any]:
     """A way to read each file, and the file of weights."""
     archive = resources.enter_context(zipfile.ZipFile(path))
+    check_zip(path, archive)
     names = [name for name in archive.namelist() if not name.endswith("/")]
     weights = open_member(path, archive, _WEIGHTS, resources) if _WEIGHTS in names else None
     return {name: functools.partial(archive.read, name) for name in names}, weights

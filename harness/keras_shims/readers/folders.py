@@ -10,6 +10,7 @@ import h5py
 
 from ..addresses import Step, number_of, stem_of
 from ..form import Array
+from .limits import MOST_DEPTH, beyond_limit, too_deep
 from .storage import lazy_array, member
 
 WINDOWS_PATHS = "windows-weight-paths"
@@ -55,6 +56,14 @@ class Folder:
         return [array for folder in self.walk() for array in folder.arrays.values()]
 
     def add_arrays(self, group: Any, quirks: set[str]) -> None:
+        self._add_group(group, quirks, set(), 0)
+
+    def _add_group(self, group: Any, quirks: set[str], seen: set[Any], depth: int) -> None:
+        if depth > MOST_DEPTH:
+            raise too_deep()
+        if group.id in seen:  # Links to links would multiply, or never end.
+            raise beyond_limit(f"The file lists the group {group.name!r} in two places")
+        seen.add(group.id)
         for name in group:
             item = member(group, name)
             if isinstance(item, h5py.Dataset):
@@ -64,7 +73,7 @@ class Folder:
                 quirks.add(WINDOWS_PATHS)
             if _OLD_LAYERS in name:
                 quirks.add(CHECKPOINT_PATHS)
-            self._make(name.split("\\")).add_arrays(item, quirks)
+            self._make(name.split("\\"))._add_group(item, quirks, seen, depth + 1)
 
     def add_asset(self, name: str, read: Callable[[], bytes]) -> None:
         _, *path, last = re.split(r"[/\\]", name)

@@ -16,6 +16,7 @@ from .archive import read_weight_store
 from .hdf5 import read_backend, read_layer_groups, read_old_architecture, read_version
 from .keras1_weights import convert_weights
 from .late_slots import read_training
+from .limits import check_zip
 from .storage import member, parse_json, parse_version
 from .zip_member import open_member
 
@@ -65,6 +66,8 @@ def _read_entry(architecture: str) -> dict[str, Any]:
             entry = parse_json(entry)  # `json.dump(model.to_json(), file)` encodes it twice
     except FileNotFoundError:
         raise CannotRepair(f"{architecture} does not exist.", "Check the path.") from None
+    except CannotRepair:
+        raise
     except (OSError, ValueError) as error:
         raise CannotRepair(f"{architecture} is not a JSON file ({error}).", _FROM_TO_JSON) from error
     if isinstance(entry, dict) and "class_name" in entry and isinstance(entry.get("config"), (dict, list)):
@@ -80,13 +83,14 @@ def _open_weights(path: str, resources: ExitStack) -> Any:
     if not is_archive:
         return resources.enter_context(h5py.File(path, "r"))
     archive = resources.enter_context(zipfile.ZipFile(path))
+    check_zip(path, archive)
     return resources.enter_context(h5py.File(open_member(path, archive, _STORE, resources), "r"))
 
 
 def _read_model(entry: dict[str, Any], weights_version: Version | None) -> Saved:
     if "keras_version" in entry:
         return read_old_architecture(entry, FORMAT, parse_version(entry["keras_version"]))
-    version = _likely_writer(entry)
+    version = likely_writer(entry)
     if weights_version is not None and weights_version.major == version.major:
         version = max(version, weights_version)
     doubt = _decided_by_release(entry, version) if weights_version is None else None
@@ -102,7 +106,7 @@ def _read_model(entry: dict[str, Any], weights_version: Version | None) -> Saved
     return saved
 
 
-def _likely_writer(entry: dict[str, Any]) -> Version:
+def likely_writer(entry: dict[str, Any]) -> Version:
     """A release that spelt a config in this way. Keras 3 and early Keras 1 do not sign theirs."""
     objects = list(objects_in(entry))
     keys = {key for item in objects for key in item["config"]}

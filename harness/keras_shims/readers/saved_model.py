@@ -31,11 +31,11 @@ def is_saved_model_file(path: str) -> bool:
 
 def read_saved_model(path: str, resources: ExitStack, training: bool) -> Saved:
     folder = path if os.path.isdir(path) else os.path.dirname(path) or os.curdir
-    _check_folder(folder)
+    check_folder(folder)
     graph = ObjectGraph(folder)
-    root = _find_model(graph)
+    root = find_root(graph)
     entry = {"class_name": root.metadata["class_name"], "config": root.metadata.get("config") or {}}
-    saved = read_architecture(entry, "savedmodel", _read_version(root, graph))
+    saved = read_architecture(entry, "savedmodel", read_version(root, graph))
     saved.backend = "tensorflow"
     arrays = graph.attach_arrays(resources)
     weights = {}
@@ -49,7 +49,7 @@ def read_saved_model(path: str, resources: ExitStack, training: bool) -> Saved:
     return saved
 
 
-def _check_folder(folder: str) -> None:
+def check_folder(folder: str) -> None:
     names = sorted(os.listdir(folder))
     if GRAPH_FILE in names or METADATA_FILE in names:
         return
@@ -69,7 +69,7 @@ def _check_folder(folder: str) -> None:
     )
 
 
-def _find_model(graph: ObjectGraph) -> Node:
+def find_root(graph: ObjectGraph) -> Node:
     if not graph.nodes and os.path.isfile(os.path.join(graph.folder, "assets", "saved_model.json")):
         raise CannotRepair(
             f"The SavedModel {graph.folder} is a TensorFlow 1 graph from `export_saved_model`.",
@@ -99,7 +99,7 @@ def _why_no_layers(root: Node) -> str:
     return f"The model is a {kind}, a subclassed model, which only its own code can rebuild."
 
 
-def _read_version(root: Node, graph: ObjectGraph) -> Version:
+def read_version(root: Node, graph: ObjectGraph) -> Version:
     if root.metadata.get("keras_version"):
         return parse_version(root.metadata["keras_version"])
     tensorflow = parse_version(graph.tensorflow_version)

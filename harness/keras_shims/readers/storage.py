@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import re
-from typing import Any
+from typing import Any, Callable
 
 import h5py
 
 from ..errors import CannotRepair
 from ..form import Array, Version
+from .limits import check_config_size, check_depth, check_expansion, too_deep
 
 
 def as_text(value: Any) -> str:
@@ -25,7 +26,17 @@ def parse_version(text: str) -> Version:
 
 
 def parse_json(text: Any) -> Any:
-    return json.loads(as_text(text), object_hook=_decode_plain_value)
+    return load_json(as_text(text), _decode_plain_value)
+
+
+def load_json(text: str, decode: Callable[[dict[str, Any]], Any] | None = None) -> Any:
+    check_config_size("The file", len(text))
+    try:
+        value = json.loads(text, object_hook=decode)
+    except RecursionError:
+        raise too_deep() from None
+    check_depth(value)
+    return value
 
 
 def _decode_plain_value(value: dict[str, Any]) -> Any:
@@ -41,6 +52,8 @@ def _decode_plain_value(value: dict[str, Any]) -> Any:
 def lazy_array(dataset: Any) -> Array:
     if dataset.external or dataset.is_virtual:
         raise _points_elsewhere(dataset.name)
+    # HDF5 fills in what it did not store, so a small file can declare an array of any size.
+    check_expansion(f"The array {dataset.name!r}", dataset.id.get_storage_size(), dataset.nbytes)
     return Array(as_text(dataset.name), tuple(dataset.shape), lambda: dataset[()])
 
 

@@ -1,0 +1,8 @@
+"""Looks at a user's model without running any of it. docs/model-files.md says what is accepted."""
+
+from .blocking import blockers
+from .describing import inspect_model
+from .model_file import Blocker, CustomObject, ModelFile
+from .staging import stage, stage_for_saver
+
+__all__ = ["Blocker", "CustomObject", "ModelFile", "blockers", "inspect_model", "stage", "stage_for_saver"]

@@ -1,0 +1,46 @@
+"""A model as plain files on disk, whatever held it."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from keras_shims.form import Saved
+from keras_shims.readers import open_saved
+
+from .bundles import unpack
+from .failures import reading
+from .finding import Found
+from .kinds import Kind, architecture_text, kind_of
+from .model_file import ModelFile
+from .pairing import open_pair
+from .pickled_models import find_packed, write_packed
+
+
+@contextmanager
+def unbundled(model: ModelFile) -> Iterator[tuple[Found, Path]]:
+    """The model out of its bundle, if it has one, and a folder to work in."""
+    with tempfile.TemporaryDirectory() as scratch, reading(model.path):
+        path, architecture = model.path, model.architecture
+        if model.member is not None:
+            bundle = Path(scratch, "bundle")
+            unpack(model.path, bundle)
+            path = bundle / model.member
+            if architecture and architecture.is_relative_to(model.path):
+                architecture = bundle / architecture.relative_to(model.path)
+        yield Found(path, kind_of(path), architecture), Path(scratch)
+
+
+def unpickled(found: Found, scratch: Path) -> Found:
+    """The file that a pickle has packed. It is copied out, and nothing is run."""
+    if found.kind is not Kind.PICKLE:
+        return found
+    path = write_packed(find_packed(found.path), scratch / "pickle")
+    return Found(path, kind_of(path))
+
+
+def open_found(found: Found) -> AbstractContextManager[Saved]:
+    """In the shims' neutral form, if their readers take it."""
+    if found.architecture is None:
+        return open_saved(str(found.path))
+    return open_pair(found.path, architecture_text(found.architecture) or "")

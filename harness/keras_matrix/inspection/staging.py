@@ -1,0 +1,131 @@
+"""Copies of a model for an environment to read: plain files, with none of the user's links or modes."""
+
+import re
+import shutil
+import zipfile
+from pathlib import Path
+
+import h5py
+
+from .bundles import unpack
+from .finding import Found
+from .guards import files_in
+from .kinds import ARCHIVE_PARTS, SAVED_MODEL_PARTS, WEIGHTS, Kind, architecture_text, kind_of
+from .model_file import ModelFile
+from .opening import unbundled
+from .pickled_models import find_packed, repickled, write_packed
+
+_STORE_SUFFIX = ".weights.h5"  # by which Keras 2.13 and later expect an archive's layout
+
+
+def stage(model: ModelFile, folder: Path) -> Path:
+    """A copy as the user has it, out of its bundle. It keeps its suffix, since stock Keras goes by that."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with unbundled(model) as (found, _):
+        if found.architecture is not None:
+            is_store = found.path.name.endswith(_STORE_SUFFIX) or found.kind is Kind.ARCHIVE
+            return _copy_pair(found, folder / "model", is_store).parent
+        suffix = ".pkl" if found.kind is Kind.PICKLE else found.path.suffix
+        if found.kind is not Kind.PICKLE and not re.fullmatch(r"\.(?!pkl$)[A-Za-z0-9]{1,12}", suffix):
+            suffix = ""
+        return _copy(found, folder / f"model{suffix}")
+
+
+def stage_for_saver(model: ModelFile, folder: Path) -> Path:
+    """A copy that its saver can read on Linux. Only the container differs, and no repair is used."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with unbundled(model) as (found, scratch):
+        if found.architecture is not None:
+            weights = _copy_pair(found, folder / "model", _is_store(found))
+            if _has_backslashes(weights):
+                _regroup(weights.rename(weights.with_suffix(".windows")), weights)
+                weights.with_suffix(".windows").unlink()
+            return weights.parent
+        if found.kind in (Kind.ARCHIVE, Kind.UNZIPPED):
+            return _write_archive(found.path, folder / "model.keras", scratch)
+        if found.kind is Kind.PICKLE:
+            return _write_pickle(found, folder / "model.pkl", scratch)
+        return _copy(found, folder / ("model.h5" if found.kind is Kind.HDF5 else "model"))
+
+
+def _copy(found: Found, target: Path) -> Path:
+    if found.path.is_file():
+        return Path(shutil.copyfile(found.path, target))
+    parts = SAVED_MODEL_PARTS if found.kind is Kind.SAVED_MODEL else ARCHIVE_PARTS
+    for path in files_in(found.path, parts):
+        copy = target / path.relative_to(found.path)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)
+    return target
+
+
+def _copy_pair(found: Found, target: Path, is_store: bool) -> Path:
+    """Returns the copy of the weights."""
+    assert found.architecture is not None
+    target.mkdir(exist_ok=True)
+    (target / "model.json").write_text(architecture_text(found.architecture) or "", encoding="utf-8")
+    weights = target / (WEIGHTS if is_store else "weights.h5")
+    if found.kind is not Kind.ARCHIVE:
+        return Path(shutil.copyfile(found.path, weights))
+    with zipfile.ZipFile(found.path) as archive:
+        return Path(archive.extract(WEIGHTS, target))
+
+
+def _is_store(found: Found) -> bool:
+    if found.kind is not Kind.WEIGHTS:
+        return found.kind is Kind.ARCHIVE
+    with h5py.File(found.path, "r") as file:
+        is_listed = any(key.startswith(("layer_names", "nb_layers")) for key in file.attrs)
+        return not (is_listed or "model_weights" in file)
+
+
+def _write_pickle(found: Found, target: Path, scratch: Path) -> Path:
+    packed = find_packed(found.path)
+    inner = write_packed(packed, scratch / "pickle")
+    if kind_of(inner) is Kind.ARCHIVE and _is_from_windows(inner):
+        archive = _write_archive(inner, scratch / "model.keras", scratch)
+        if content := repickled(packed, archive.read_bytes()):
+            target.write_bytes(content)
+            return target
+    return _copy(found, target)
+
+
+def _is_from_windows(path: Path) -> bool:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if name.endswith(".h5")]
+        return any(_has_backslashes(zipfile.Path(archive, name)) for name in names)
+
+
+def _write_archive(source: Path, target: Path, scratch: Path) -> Path:
+    if source.is_file() and not _is_from_windows(source):
+        return Path(shutil.copyfile(source, target))
+    if source.is_file():
+        unpack(source, scratch / "archive")
+        source = scratch / "archive"
+    with zipfile.ZipFile(target, "w", strict_timestamps=False) as archive:
+        for path in files_in(source, ARCHIVE_PARTS):
+            name = path.relative_to(source).as_posix().replace("\\", "/")
+            if path.parent == source and path.suffix == ".h5" and _has_backslashes(path):
+                path = _regroup(path, scratch / "regrouped.h5")
+            archive.write(path, name)
+    return target
+
+
+def _has_backslashes(weights: Path | zipfile.Path) -> bool:
+    with weights.open("rb") as stream, h5py.File(stream, "r") as file:
+        return any("\\" in name for name in file)
+
+
+def _regroup(source: Path, target: Path) -> Path:
+    """Keras 2 on Windows names one group `layers\\dense`, where elsewhere it nests two."""
+    with h5py.File(source, "r") as old, h5py.File(target, "w") as new:
+
+        def copy(name: str, item: h5py.HLObject) -> None:
+            name = name.replace("\\", "/")
+            if isinstance(item, h5py.Dataset):
+                old.copy(item, new, name)
+            else:
+                new.require_group(name).attrs.update(item.attrs)
+
+        old.visititems(copy)
+    return target
