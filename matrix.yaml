@@ -17,9 +17,10 @@ stacks:
   tf2.19: {python: "3.10", packages: [tensorflow==2.19.0], date: 2025-05-22}
   tf2.22: {python: "3.12", packages: [tensorflow-cpu==2.22.0], date: 2026-12-24}
   # Broken on purpose: what an old pin came to install, once a dependency had moved on.
-  tf1.15-h5py3: {python: "3.7", packages: [tensorflow==1.15.4], date: 2020-12-01}
-  tf2.8-protobuf4: {python: "3.10", packages: [tensorflow-cpu==2.8.0, protobuf>=4], date: 2022-07-01}
-  tf2.14-numpy2: {python: "3.10", packages: [tensorflow-cpu==2.14.0], date: 2024-07-01}
+  tf1.15-h5py3: {python: "3.7", packages: [tensorflow==1.15.4], date: 2020-12-01, broken: true}
+  tf2.8-protobuf4:
+    {python: "3.10", packages: [tensorflow-cpu==2.8.0, protobuf>=4], date: 2022-07-01, broken: true}
+  tf2.14-numpy2: {python: "3.10", packages: [tensorflow-cpu==2.14.0], date: 2024-07-01, broken: true}
   # With CUDA's libraries. TensorFlow's and-cuda extra begins at 2.14; before it, conda-forge has them.
   tf2.10-cuda:
     {python: "3.10", packages: [tensorflow==2.10.1], conda: [cudatoolkit=11.2, cudnn=8.1], date: 2022-12-01}

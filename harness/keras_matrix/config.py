@@ -61,6 +61,7 @@ class Stack(Section):
     packages: Requirements = Field(min_length=1)
     date: Date
     conda: Strings = []
+    broken: bool = False  # On purpose, so it never stands in for requirements.
 
 
 class Environment(Section):
@@ -116,6 +117,6 @@ class Profile(Section):
 
 class Config(Section):
     timeout: float = Field(120, gt=0, le=86_400)
-    stacks: dict[Name, Stack]
-    environments: dict[Name, Environment]
+    stacks: dict[Name, Stack] = {}
+    environments: dict[Name, Environment] = {}
     profiles: dict[Name, Profile]

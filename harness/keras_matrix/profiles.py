@@ -54,7 +54,7 @@ def parse_cell(project: Project, cell_id: str) -> Cell:
         shape = "recipe/saver/format/loader/treatment"
         raise UsageError(f"Unknown cell '{cell_id}': an id is {shape}. `keras-matrix list` shows them.")
     for segment, (axis, known) in zip(segments, _axes(project).items(), strict=True):
-        if segment not in known:
+        if segment not in known and not _is_built_in(project, axis, segment):
             advice = suggest(segment, known)
             raise UsageError(f"Unknown cell '{cell_id}': there is no {axis[:-1]} '{segment}'. {advice}")
     fixture = FixtureId(*segments[:3])
@@ -72,6 +72,11 @@ def _axes(project: Project) -> dict[str, Iterable[str]]:
         "loaders": environments,
         "treatments": TREATMENTS,
     }
+
+
+def _is_built_in(project: Project, axis: object, name: str) -> bool:
+    """No pattern matches an environment that the file does not declare, but its full name does."""
+    return axis in ("savers", "loaders") and name in project.environments
 
 
 def _expand(project: Project, profile: Profile, rule: Rule, location: Location) -> list[Cell]:
@@ -115,7 +120,8 @@ def _chosen(project: Project, known: Iterable[str], patterns: list[str], locatio
     chosen: list[str] = []
     for index, pattern in enumerate(patterns):
         removes, glob = pattern.startswith("!"), pattern.removeprefix("!")
-        found = [name for name in known if fnmatchcase(name, glob)]
+        is_named = _is_built_in(project, location[-1], glob)
+        found = [glob] if is_named else [name for name in known if fnmatchcase(name, glob)]
         if not found:
             message = f"'{pattern}' matches nothing in {location[-1]}. {suggest(glob, known)}"
             raise project.file.error((*location, index), message)
@@ -159,5 +165,7 @@ def _controls(project: Project, fixtures: Iterable[FixtureId]) -> Iterator[Cell]
         loader = fixture.saver
         if fixture.format == "keras-windows":
             twin = project.environment(loader).model_copy(update={"separator": "windows"})
-            loader = next((name for name, e in project.config.environments.items() if e == twin), loader)
+            own = project.config.environments
+            peers = own if loader in own else project.environments
+            loader = next((name for name, environment in peers.items() if environment == twin), loader)
         yield Cell(fixture, loader, "stock")

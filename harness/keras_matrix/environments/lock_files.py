@@ -29,6 +29,10 @@ class LockFiles:
         self._found[path] = (inputs, pins)
 
 
+def versions_in(pins: str) -> dict[str, str]:
+    return dict(re.findall(r"^([\w.-]+)==(\S+)", pins, re.MULTILINE))
+
+
 def _parse(path: Path) -> tuple[str | None, str]:
     text = read_text(path)
     header = dict(re.findall(r"^# (schema|inputs): (\S+)$", text, re.MULTILINE))

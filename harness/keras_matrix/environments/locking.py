@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..cache import Cache, digest
-from ..config import LATEST
+from ..config import LATEST, Stack
 from ..errors import UsageError
 from ..progress import Progress
 from ..project import Project
+from ..releases import COMPANIONS
+from ..text_files import read_text, write_text
 from . import conda, pypi, trees
 from .layers import Kind, Layer, LockedEnvironment
-from .lock_files import LockFiles
+from .lock_files import LockFiles, versions_in
 
 LOCKS = "images/locks"
 
@@ -38,8 +40,7 @@ class Locker:
         self._project, self._cache, self._progress = project, cache, progress
         self._write, self._upgrade = write, upgrade
         self._today = datetime.datetime.now(datetime.UTC).date().isoformat()
-        self._floating = cache.root / "floating-locks"
-        self._files = LockFiles([*project.folders(LOCKS), self._floating])
+        self._files = LockFiles(project.folders(LOCKS))
         self._renewed: set[str] = set()
         self.written: list[Path] = []
 
@@ -51,9 +52,19 @@ class Locker:
     def lock(self, name: str) -> LockedEnvironment:
         spec = self._project.environment(name)
         python = self._layer(name, self._python_request(spec.stack), None)
-        stack = self._layer(name, self._stack_request(spec.stack, python), python)
+        stack = self._layer(name, self._stack_request(name, python), python)
         top = self._layer(name, self._keras_request(name, stack), stack)
-        return LockedEnvironment(name, spec, top, digest([layer.pins for layer in top.chain]))
+        locked = LockedEnvironment(name, spec, top, digest([layer.pins for layer in top.chain]))
+        for request in self._project.requests.pop(name, []):
+            self._progress.say(
+                "\n  ".join([f"{request.text} is {name}: {_contents(locked)}", *request.notes])
+            )
+        return locked
+
+    def committed_pins(self, stack_name: str) -> str | None:
+        """The stack's lock, if the project or the package has a current one."""
+        stack = self._project.config.stacks[stack_name]
+        return self._files.pins(self._stack_inputs(stack))
 
     def _python_request(self, stack_name: str) -> _Request:
         stack = self._project.config.stacks[stack_name]
@@ -69,16 +80,19 @@ class Locker:
             lambda: conda.solve(specs, self._cache),
         )
 
-    def _stack_request(self, name: str, python: Layer) -> _Request:
+    def _stack_request(self, environment: str, python: Layer) -> _Request:
+        name = self._project.environment(environment).stack
         stack = self._project.config.stacks[name]
-        date = self._day(stack.date)
 
         def resolve() -> str:
             interpreter = trees.interpreter(python, self._cache, self._progress)
-            return pypi.resolve(name, stack.packages, date, interpreter, self._cache)
+            date = self._day(stack.date)
+            return self._resolver(environment)(name, stack.packages, date, interpreter, self._cache)
 
-        inputs = digest(stack.python, sorted(stack.packages), date)
-        return _Request(Kind.STACK, name, name, stack.python, inputs, resolve)
+        return _Request(Kind.STACK, name, name, stack.python, self._stack_inputs(stack), resolve)
+
+    def _stack_inputs(self, stack: Stack) -> str:
+        return digest(stack.python, sorted(stack.packages), self._day(stack.date))
 
     def _keras_request(self, name: str, stack: Layer) -> _Request:
         spec = self._project.environment(name)
@@ -89,26 +103,39 @@ class Locker:
         def resolve() -> str:
             interpreter = trees.interpreter(stack, self._cache, self._progress)
             both = [*declared.packages, *wanted]
-            return pypi.resolve(name, both, date, interpreter, self._cache, on_top_of=stack.pins)
+            return self._resolver(name)(name, both, date, interpreter, self._cache, on_top_of=stack.pins)
 
         inputs = digest(stack.python, stack.pins, wanted, date)
         title = f"Keras {spec.keras} on {spec.stack}"
         return _Request(Kind.KERAS, name, title, stack.python, inputs, resolve)
+
+    def _resolver(self, environment: str) -> Callable[..., str]:
+        return pypi.resolve_on_demand if environment in self._project.on_demand else pypi.resolve
 
     def _day(self, date: str) -> str:
         return self._today if date == LATEST else date
 
     def _layer(self, environment: str, request: _Request, parent: Layer | None) -> Layer:
         pins = self._files.pins(request.inputs)
-        if pins is None or (self._upgrade and request.inputs not in self._renewed):
+        if self.floats(environment) or environment in self._project.on_demand:
+            pins = self._cached(request) if pins is None else pins
+        elif pins is None or (self._upgrade and request.inputs not in self._renewed):
             pins = self._renew(environment, request)
         return Layer(request.kind, request.title, request.python, pins, parent)
 
+    def _cached(self, request: _Request) -> str:
+        """No other environment reads these, or `lock` would find them and leave the project without."""
+
+        def resolve(folder: Path) -> None:
+            with self._progress.step(f"Resolving {request.title}"):
+                write_text(folder / "pins.txt", request.resolve())
+
+        with self._cache.in_use():  # Planning locks outside a session.
+            return read_text(self._cache.ensure("floating-locks", request.inputs, resolve) / "pins.txt")
+
     def _renew(self, environment: str, request: _Request) -> str:
-        floats = self.floats(environment)
-        folder = self._floating if floats else self._project.folder_to_write(LOCKS)
-        path = folder / request.kind / f"{request.name}.txt"
-        if not (self._write or floats):
+        path = self._project.folder_to_write(LOCKS) / request.kind / f"{request.name}.txt"
+        if not self._write:
             command = " ".join(["keras-matrix lock", *self._project.config_option])
             raise UsageError(
                 f"The lock of {environment} is {'stale' if path.exists() else 'missing'}: "
@@ -121,3 +148,10 @@ class Locker:
         self._renewed.add(request.inputs)
         self.written.append(path)
         return pins
+
+
+def _contents(locked: LockedEnvironment) -> str:
+    pins = versions_in("".join(layer.pins for layer in locked.top.chain))
+    parts = [f"Python {locked.top.python}", f"tensorflow {locked.tensorflow}"]
+    parts += [f"{locked.spec.module} {locked.spec.keras}"]
+    return ", ".join(parts + [f"{name} {pins[name]}" for name in COMPANIONS if name in pins])

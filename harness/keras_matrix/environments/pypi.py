@@ -1,16 +1,20 @@
 """Python packages, through uv: resolved as of a date, and installed by hash."""
 
 import configparser
+import contextlib
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import platformdirs
+from packaging.requirements import Requirement
 from uv import find_uv_bin
 
 from ..cache import Cache
 from ..errors import InfrastructureError, UsageError
 from ..tools import run_tool
+from .lock_files import versions_in
 
 PLATFORM = "x86_64-manylinux_2_28"
 NETWORK_ADVICE = "Check the network, the package index settings and the free disk space."
@@ -19,20 +23,27 @@ PIP_SETTINGS = {"index-url": "UV_INDEX_URL", "extra-index-url": "UV_EXTRA_INDEX_
 
 
 def resolve(
-    name: str, requirements: list[str], date: str, python: Path, cache: Cache, on_top_of: str | None = None
+    name: str,
+    requirements: list[str],
+    date: str,
+    python: Path,
+    cache: Cache,
+    on_top_of: str | None = None,
+    undated: Iterable[str] = (),
 ) -> str:
     """Pins with hashes. A stack leaves Keras out; a layer on top of one holds only what it adds."""
-    below = re.findall(r"^([\w.-]+)==(\S+)", on_top_of or "", re.MULTILINE)
-    left_out = [package for package, _ in below] if on_top_of else ["keras"]
+    below = versions_in(on_top_of or "")
+    left_out = list(below) if on_top_of else ["keras"]
     if "tensorflow-cpu" in left_out:
         left_out.append("tensorflow")  # tf_keras asks for it by this name, and the files are the same.
     with cache.scratch() as scratch:
         (scratch / "wanted.txt").write_text("\n".join(requirements))
-        (scratch / "below.txt").write_text("\n".join(map("==".join, below)))
+        (scratch / "below.txt").write_text("\n".join(map("==".join, below.items())))
         arguments = ["compile", scratch / "wanted.txt", "--constraint", scratch / "below.txt"]
         arguments += ["--exclude-newer", f"{date}T23:59:59Z", "--python-platform", PLATFORM]
         arguments += ["--generate-hashes", "--no-header", "--no-annotate"]
         arguments += [f"--no-emit-package={package}" for package in left_out]
+        arguments += [f"--exclude-newer-package={package}=false" for package in undated]
         try:
             pins = _uv_pip(arguments, python, scratch, f"Could not resolve {name}. {NETWORK_ADVICE}")
         except InfrastructureError as error:
@@ -42,6 +53,20 @@ def resolve(
             advice = "Change its packages, its Python or its date."
             raise UsageError(f"{name} cannot be resolved as of {date}. {advice}\n{details}") from error
     return re.sub(r"^(#.*)?\n", "", pins, flags=re.MULTILINE)
+
+
+def resolve_on_demand(
+    name: str, requirements: list[str], date: str, python: Path, cache: Cache, on_top_of: str | None = None
+) -> str:
+    """The user chose the requirements and not the date, so the packages that they name may be newer."""
+    named = [Requirement(requirement).name for requirement in requirements]
+    with contextlib.suppress(UsageError):
+        return resolve(name, requirements, date, python, cache, on_top_of)
+    try:
+        return resolve(name, requirements, date, python, cache, on_top_of, undated=named)
+    except UsageError as error:
+        asked, details = ", ".join(requirements), str(error).partition("\n")[2]
+        raise UsageError(f"{asked} cannot be installed. Change one of them.\n{details}") from error
 
 
 def install(title: str, pins: str, site_packages: Path, python: Path, cache: Cache) -> None:

@@ -1,0 +1,177 @@
+"""Read requirements as people write them, and keep those that decide how a model loads."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from ..errors import UsageError
+from ..releases import COMPANIONS, FRAMEWORKS, linux_markers, releases
+from ..text_files import read_text
+
+OLDEST_PYTHON = 7  # The minor that the probe needs.
+MOST_BYTES = 5 << 20
+MOST_FILES = 50
+# The same TensorFlow, built for another machine.
+BUILDS = r"tensorflow-(cpu|gpu|intel|macos|aarch64|cpu-aws|rocm)|intel-tensorflow"
+NIGHTLIES = r"(tf|tf-keras|keras)-nightly(-.*)?"
+# A repository or a wheel of one of the frameworks.
+FRAMEWORK_SOURCE = r"(/|#egg=|^)(tf[-_]keras|keras|tensorflow([-_][cg]pu)?)(\.git|-\d|[@#]|/archive|/?$)"
+
+
+@dataclass(frozen=True)
+class Wanted:
+    # For each Python that may be used, the packages that are named and the versions that they may have.
+    pythons: dict[str, dict[str, SpecifierSet]]
+    notes: tuple[str, ...] = ()
+
+
+def from_text(text: str) -> Wanted:
+    """Spaces or commas divide requirements, where a name follows and outside the brackets of extras."""
+    reader = _Reader()
+    for piece in re.split(r"[\s,]+(?=[A-Za-z])(?![^\[]*\])", text.strip(" ,\t\r\n")):
+        reader.add(piece, f"'{text}'")
+    return reader.wanted(f"'{text}'")
+
+
+def from_file(path: Path) -> Wanted:
+    reader = _Reader()
+    reader.read(path)
+    return reader.wanted(str(path))
+
+
+@dataclass
+class _Reader:
+    named: list[Requirement] = field(default_factory=list)
+    constraints: list[Requirement] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    seen: set[tuple[Path, bool]] = field(default_factory=set)
+
+    def read(self, path: Path, constrains: bool = False) -> None:
+        if (path.resolve(), constrains) in self.seen:
+            return
+        self.seen.add((path.resolve(), constrains))
+        if len(self.seen) > MOST_FILES or (path.is_file() and path.stat().st_size > MOST_BYTES):
+            raise UsageError(
+                f"{path} is too large, or too deeply included, for requirements. Check the path."
+            )
+        for number, line in _lines(read_text(path)):
+            where = f"{path}:{number}"
+            if included := re.fullmatch(r"(-[rc]|--requirement|--constraint)[\s=]*(.+)", line):
+                if "://" in included[2]:
+                    raise UsageError(f"{where}: this includes a URL. Download that file, and name the copy.")
+                other = path.parent / included[2].strip("\"'").replace("\\", "/")
+                self.read(other, constrains or included[1] in ("-c", "--constraint"))
+            elif editable := re.fullmatch(r"(?:-e|--editable)[\s=]*(.+)", line):
+                self._add_source(editable[1], where)
+            elif line.startswith("-"):
+                self.notes.append("Ignored its options for pip. The index is that of your own settings.")
+            else:
+                self.add(re.split(r"\s+--[a-z]", line)[0], where, constrains)
+
+    def add(self, line: str, where: str, constrains: bool = False) -> None:
+        if re.match(r"[\w+]+:[/\\]|[./]|[^\s@]+\.(whl|zip|tar\.gz)$", line):
+            return self._add_source(line, where)
+        requirement = _parse(line, where)
+        name = requirement.name = str(canonicalize_name(requirement.name))
+        if re.fullmatch(BUILDS, name) or (name == "tensorflow" and requirement.extras):
+            if name != "tensorflow-cpu" and not constrains:
+                build = name + "".join(f"[{extra}]" for extra in requirement.extras)
+                self.notes.append(f"Took {build} as the same release of TensorFlow, on a Linux CPU.")
+            name = requirement.name = "tensorflow"
+        # TensorFlow 2.5 depends on a nightly Keras, which it does not use.
+        is_nightly = re.fullmatch(NIGHTLIES, name) and "2.5.0.dev" not in str(requirement.specifier)
+        if is_nightly or (requirement.url and name in FRAMEWORKS):
+            raise _not_a_release(where)
+        if name in (*FRAMEWORKS, *COMPANIONS, "python") and not requirement.url:
+            (self.constraints if constrains else self.named).append(requirement)
+        elif not constrains:
+            self.left_out.append(name)
+        return None
+
+    def _add_source(self, source: str, where: str) -> None:
+        if re.search(FRAMEWORK_SOURCE, source, re.IGNORECASE):
+            raise _not_a_release(where)
+        self.left_out.append(f"the path or URL at {where}")  # A URL may hold a password.
+
+    def wanted(self, where: str) -> Wanted:
+        known = {python for release in releases("tensorflow") for python in release.pythons}
+        minors = sorted(minor for python in known if (minor := int(python[2:])) >= OLDEST_PYTHON)
+        pythons = {f"3.{minor}": self._under(f"3.{minor}") for minor in minors}
+        # Poetry puts a range of Pythons on every line. Outside it nothing is pinned, and nothing is meant.
+        most = max(len(named.keys() & FRAMEWORKS) for named in pythons.values())
+        if not most:
+            raise UsageError(
+                f"{where} names neither keras, tf_keras nor tensorflow for Linux. "
+                "Add the one that your app imports, such as keras==3.10.0."
+            )
+        pythons = {
+            python: named for python, named in pythons.items() if len(named.keys() & FRAMEWORKS) == most
+        }
+        notes = list(self.notes)
+        if any(_has_patch(named.get("python", SpecifierSet())) for named in pythons.values()):
+            notes.append("Only Python's minor version is followed, and not its patch release.")
+        offered = ", ".join(pythons)
+        pythons = {python: named for python, named in pythons.items() if _allows(named, python)}
+        if not pythons:
+            raise UsageError(f"{where} asks for a Python that cannot be used. Choose from: {offered}.")
+        applied = {name for named in pythons.values() for name in named}
+        left_out = [*self.left_out, *(one.name for one in self.named if one.name not in applied)]
+        if left_out:
+            notes.append(f"Left out: {', '.join(dict.fromkeys(left_out))}.")
+        return Wanted(pythons, tuple(dict.fromkeys(notes)))
+
+    def _under(self, python: str) -> dict[str, SpecifierSet]:
+        named: dict[str, SpecifierSet] = {}
+        for one in (*self.named, *self.constraints):
+            # A constraint installs nothing, so it cannot be what chooses tf_keras.
+            is_idle = one.name == "tf-keras" and one.name not in named and one in self.constraints
+            if not is_idle and (one.marker is None or one.marker.evaluate(linux_markers(python))):
+                named[one.name] = named.get(one.name, SpecifierSet()) & one.specifier
+        return named
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    """Without comments, and with continued lines joined."""
+    start, held = 1, ""
+    for number, raw in enumerate([*text.splitlines(), ""], 1):
+        start = start if held else number
+        held += re.sub(r"(^|\s)#.*", "", raw.replace("\xa0", " ").replace("\ufeff", "")).rstrip()
+        if held.endswith("\\"):
+            held = held[:-1]
+        else:
+            if held.strip():
+                yield start, held.strip()
+            held = ""
+
+
+def _parse(line: str, where: str) -> Requirement:
+    try:
+        requirement = Requirement(line)
+        if requirement.marker:
+            requirement.marker.evaluate(linux_markers("3.10"))
+    except (InvalidRequirement, UndefinedComparison, UndefinedEnvironmentName):
+        shown = re.sub(r"://.*", "://...", line)[:60]
+        raise UsageError(f"{where}: '{shown}' is no requirement. Write it as keras==3.10.0.") from None
+    return requirement
+
+
+def _not_a_release(where: str) -> UsageError:
+    return UsageError(
+        f"{where}: only final releases from the index can be tried, not a nightly, a path or a URL. "
+        "Put the nearest release in its place, such as keras==3.10.0."
+    )
+
+
+def _has_patch(specifiers: SpecifierSet) -> bool:
+    return any(re.match(r"\d+\.\d+\.\d", one.version) for one in specifiers)
+
+
+def _allows(named: dict[str, SpecifierSet], python: str) -> bool:
+    return any(f"{python}.{patch}" in named.get("python", SpecifierSet()) for patch in range(40))

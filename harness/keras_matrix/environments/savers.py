@@ -1,0 +1,94 @@
+"""The environments that can stand for the one that saved a file."""
+
+import contextlib
+import re
+from dataclasses import dataclass
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from ..config import Environment
+from ..errors import UsageError
+from ..project import Project
+from .pairing import TF_KERAS, matching
+from .requirements import from_text
+from .supply import Supply
+
+MOST_NEIGHBOURS = 3
+STEP_BACK = 3  # One series back is as far as this many forward, since releases read older files.
+FIRST_IN_TENSORFLOW = Version("2.4")
+# It runs its Python implementations, since the images hold no compiler.
+THEANO = {"KERAS_BACKEND": "theano", "THEANO_FLAGS": "cxx=,optimizer=None,floatX=float32"}
+# For a file that does not say which TensorFlow it is from, the last of each major version.
+LIKELIEST = {"2.2.4-tf": ["1.15", "2.1"]}
+
+
+@dataclass(frozen=True)
+class Saver:
+    name: str
+    is_exact: bool  # It has the Keras that the file records, on the same backend.
+
+
+def savers_for(project: Project, keras: str, tensorflow: str | None, backend: str | None) -> list[Saver]:
+    """The release that the file records, if it can be had, and then its nearest declared neighbours."""
+    if not (recorded := re.match(r"\d{1,4}(\.\d{1,4}){0,2}", keras)):
+        raise UsageError(
+            f"The file says that Keras '{keras[:40]}' saved it, which is no version. Check the file."
+        )
+    supply, version = Supply(project), Version(recorded[0])
+    generation = _generation(version, keras.endswith("-tf"))
+    on_theano = backend == "theano" and generation.startswith("standalone")
+    is_release = keras in (recorded[0], f"{recorded[0]}-tf")
+    is_exact = is_release and (on_theano or backend in (None, "tensorflow"))
+    savers: dict[str, bool] = {}
+    for text in _same_release(recorded[0], keras, tensorflow):
+        with contextlib.suppress(UsageError):
+            savers.setdefault(supply.environment(from_text(text)), is_exact)
+    kin = {
+        name: one
+        for name, one in supply.declared().items()
+        if _generation(one.version, one.module != "keras") == generation and name not in savers
+    }
+    savers |= dict.fromkeys(_nearest(kin, version), False)
+    if not savers:
+        raise UsageError(f"No environment can run Keras {keras}. Declare one in matrix.yaml.")
+    return [Saver(_on_theano(supply, name) if on_theano else name, exact) for name, exact in savers.items()]
+
+
+def _generation(version: Version, is_in_tensorflow: bool) -> str:
+    if version.major >= 3:
+        return "Keras 3"
+    if is_in_tensorflow or version >= FIRST_IN_TENSORFLOW:
+        return "tf.keras"
+    return f"standalone {max(version.major, 1)}"
+
+
+def _same_release(number: str, recorded: str, tensorflow: str | None) -> list[str]:
+    """Requirements for the environments that record this version, likeliest first."""
+    if carriers := [series for series, keras in TF_KERAS.items() if keras == recorded]:
+        known = [series for series in carriers if (tensorflow or "").startswith(f"{series}.")]
+        return [f"tensorflow=={series}.*" for series in known or LIKELIEST.get(recorded, carriers)]
+    if recorded.endswith("-tf") or Version(number).major == 0:  # They need a Python before 3.7.
+        return []
+    # Keras 2 went on as tf_keras, from 2.14.1.
+    is_legacy = Version(number).major == 2 and not matching("keras", SpecifierSet(f"=={number}"))
+    return [f"{'tf_keras' if is_legacy else 'keras'}=={number}"]
+
+
+def _nearest(environments: dict[str, Environment], version: Version) -> list[str]:
+    def distance(name: str) -> tuple[int, bool]:
+        other = environments[name].version
+        return max(other.minor - version.minor, STEP_BACK * (version.minor - other.minor)), other < version
+
+    # One for each release.
+    distinct = {(one.version, one.module): name for name, one in reversed(environments.items())}
+    return sorted(distinct.values(), key=distance)[:MOST_NEIGHBOURS]
+
+
+def _on_theano(supply: Supply, name: str) -> str:
+    plain = supply.project.environment(name)
+    for declared, one in supply.declared(THEANO).items():
+        if (one.stack, one.keras) == (plain.stack, plain.keras):
+            return declared
+    twin = plain.model_copy(update={"variables": THEANO, "packages": ["theano==1.0.5"]})
+    return supply.project.declare(f"{name}-theano", twin)
