@@ -21,8 +21,12 @@ SPACES = {
 }
 
 
+# From 2.6 to 2.12 the package `keras` is only the source, and what it exports is `tf.keras`.
+is_exported_by_tensorflow = (2, 6) <= tuple(map(int, keras.__version__.split(".")[:2])) < (2, 13)
+
+
 def members(path):
-    module = keras
+    module = sys.modules["tensorflow"].keras if is_exported_by_tensorflow else keras
     for name in path.split("."):
         module = getattr(module, name, None)
     for name in dir(module) if module else ():

@@ -21,6 +21,7 @@ _MODEL_MODULES = re.compile(
     r"(\.(layers|models|engine|ops|activations|initializers|regularizers|constraints|losses|metrics|optimizers?"
     r"|optimizer_\w+|dtype_policies|mixed_precision|quantizers|random|trainers\.compile_utils|premade_models"
     r"|experimental|feature_column|legacy\.(layers|losses)|utils\.feature_space)(\.[a-z]\w*)*)?"
+    r"|tensorflow\.python\.ops\.init_ops(_v2)?"
 )
 _OTHER_CLASSES = {
     "FeatureSpace",
@@ -31,6 +32,8 @@ _OTHER_CLASSES = {
     "FlaxLayer",
 }
 _FUNCTION_SPACES = ("activations", "losses", "metrics", "ops", "initializers", "regularizers", "constraints")
+# How a Lambda, or Keras 1's Merge, says in what form it holds each of its functions.
+_FUNCTION_TYPES = ("function_type", "output_shape_type", "mode_type", "mask_type", "output_mask_type")
 _PLUMBING = ("get", "serialize", "deserialize")
 
 
@@ -41,20 +44,18 @@ def code_in(documents: list[Any]) -> list[str]:
 
 def _what_runs(entry: Entry) -> Iterator[str]:
     config = entry.config
-    if entry.kind in _CLASSES:
-        yield _CLASSES[entry.kind]
-    # Lambda, and Keras 1's Merge, say so of each function that they hold.
-    ways = [value for key, value in config.items() if key.endswith("_type")]
+    yield from (_CLASSES[name] for name in entry.names if name in _CLASSES)
+    ways = list(map(config.get, _FUNCTION_TYPES))
     if "lambda" in ways:
         yield _CLASSES["__lambda__"]
-    elif "function" in ways and entry.kind in ("Lambda", "Merge"):
+    elif "function" in ways:
         yield "calls a function by its name"
     if isinstance(config.get("vocabulary"), str):
         yield f"reads its vocabulary from the path {config['vocabulary'][:200]!r}"
     if symbol := _tensorflow_symbol(entry):
         yield f"calls {symbol[:200]}, which can reach outside the model"
-    if entry.module and (names := _unsafe_names(entry)):
-        yield f"has Keras import {entry.module[:200]} and use its {names[0][:80]}"
+    if entry.module and _is_unsafe_import(entry):
+        yield f"has Keras import `{entry.module[:200]}` and use its `{[*entry.names, entry.kind][0][:80]}`"
 
 
 def _tensorflow_symbol(entry: Entry) -> str | None:
@@ -62,33 +63,27 @@ def _tensorflow_symbol(entry: Entry) -> str | None:
     if isinstance(node, dict):
         op = str(node.get("op"))
         return op if op == "PrintV2" or reaches_outside(op) else None
-    if entry.kind in ("TFOpLambda", "SlicingOpLambda", "ClassMethod"):
-        symbol = str(entry.config.get("cls_symbol" if entry.kind == "ClassMethod" else "function"))
+    if {"TFOpLambda", "SlicingOpLambda", "ClassMethod"}.intersection(entry.names):
+        symbol = str(entry.config.get("cls_symbol" if "ClassMethod" in entry.names else "function"))
         return None if only_computes(symbol) else f"tf.{symbol}"
     return None
 
 
-def _unsafe_names(entry: Entry) -> list[str]:
-    """Keras imports the module, and takes from it the name or else the registered name."""
-    is_function = entry.kind == "function"
-    name = entry.raw.get("config") if is_function else entry.raw.get("spec_name", entry.kind)
-    names = [str(each) for each in (name, entry.raw.get("registered_name")) if each]
-    if entry.module == "builtins":  # which is where Keras says that every function is from
-        return [name for name in names if hasattr(builtins, name) and not _is_computation(name)]
-    if not entry.is_from_keras:
-        return names if keras_names.is_installed(entry.module.partition(".")[0]) else []
-    if entry.kind == "__typespec__" and entry.module.startswith("tensorflow.python."):
-        return [name for name in names if not name.endswith("Spec")]
+def _is_unsafe_import(entry: Entry) -> bool:
     # A name such as `package>Name` is in no module.
-    return [name for name in names if name.isidentifier() and not _is_model_part(entry.module, name)]
-
-
-def _is_model_part(module: str, name: str) -> bool:
-    if name in _OTHER_CLASSES or name == "function":
-        return "__" not in module
-    return bool(_MODEL_MODULES.fullmatch(module)) and (
-        name.lstrip("_")[:1].isupper() or _is_computation(name)
-    )
+    names = [name for name in entry.names if name.isidentifier() and name != "__typespec__"]
+    if entry.module == "builtins":  # which is where Keras says that every function is from
+        return any(hasattr(builtins, name) and not _is_computation(name) for name in names)
+    if not entry.is_from_keras:
+        return keras_names.is_installed(entry.module.partition(".")[0])
+    if "__" in entry.module:
+        return True
+    if entry.kind == "__typespec__":
+        return not all(name.endswith("Spec") for name in names)
+    if entry.module.startswith(("keras.", "tf_keras.")) and names and set(names) <= _OTHER_CLASSES:
+        return False
+    functions = [name for name in names if entry.kind == "function" or not name.lstrip("_")[:1].isupper()]
+    return not (_MODEL_MODULES.fullmatch(entry.module) and all(map(_is_computation, functions)))
 
 
 def _is_computation(name: str) -> bool:

@@ -22,6 +22,13 @@ class Entry:
         return str(self.raw["class_name"])
 
     @property
+    def names(self) -> list[str]:
+        """Those that Keras looks for in its module: its own, and failing that the registered one."""
+        own = self.raw.get("config") if self.kind == "function" else self.raw.get("spec_name")
+        names = (own, None if self.kind == "function" else self.kind, self.raw.get("registered_name"))
+        return [name for name in names if isinstance(name, str) and name != "function"]
+
+    @property
     def config(self) -> dict[str, Any]:
         config = self.raw.get("config")
         return config if isinstance(config, dict) else {}
@@ -49,7 +56,8 @@ def entries_in(value: Any, key: str = "", parent: Entry | None = None) -> Iterat
             if isinstance(item, dict | list):
                 yield from entries_in(item, key, parent)
     elif isinstance(value, dict):
-        is_entry = isinstance(value.get("class_name"), str) and value["class_name"] != "__tuple__"
+        kind = value.get("class_name")
+        is_entry = isinstance(kind, str) and (kind != "__tuple__" or "module" in value)
         if is_entry:
             parent = Entry(value, key, parent)
             yield parent

@@ -25,6 +25,7 @@ _ROLES = {
     **dict.fromkeys(("layers", "layer", "cell", "cells"), ("layer", "layers ops")),
 }
 _ANYWHERE = "layers ops activations initializers regularizers constraints losses metrics optimizers"
+_RANKS = {"object": -1, "model": 1}
 # What Keras saves and does not export.
 _UNLISTED = {
     *("Model", "Functional", "Sequential", "InputLayer", "TensorShape", "TypeSpec", "LossScaleOptimizer"),
@@ -78,10 +79,9 @@ def custom_objects(record: Record) -> list[CustomObject]:
         for named in names_in(record)
         if is_custom(named, record)
     }
-    # A sublayer can be met both in its place and, with no role, in a list of all the file's objects.
-    best = {
-        each.name: each for each in sorted(found, key=lambda each: (each.kind != "object", each.registered))
-    }
+    # A SavedModel lists each object again, as if it were a layer. One name is one object to supply.
+    ranked = sorted(found, key=lambda each: (_RANKS.get(each.kind, 0), each.registered, each.kind))
+    best = {each.name: each for each in ranked}
     return sorted(best.values())
 
 
@@ -95,9 +95,9 @@ def is_custom(named: Named, record: Record) -> bool:
 
 
 def names_in(record: Record) -> Iterator[Named]:
-    documents = {"model": record.entry, "layers": [_described(each) for each in record.layers]}
-    for key, document in documents.items():
-        yield from _names_under(key, document, record)
+    layers = [_described(each) for each in record.layers]
+    yield from _names_under("model", record.entry or layers[:1], record)
+    yield from _names_under("layers", layers, record)
     settings = record.training if isinstance(record.training, dict) else {}
     for key in ("loss", "metrics", "weighted_metrics", "optimizer", "optimizer_config"):
         yield from (_named(key, name) for name in _texts(settings.get(key)))
@@ -116,7 +116,7 @@ def _names_under(key: str, document: Any, record: Record) -> Iterator[Named]:
         document = {name: item for name, item in document.items() if name != "compile_config"}
     for entry in entries_in(document, key):
         is_function = entry.kind == "function"
-        if entry.kind.startswith("__") or ("config" not in entry.raw and entry.parent):
+        if entry.kind.startswith("__") or ("config" not in entry.raw and entry.parent is not None):
             continue
         place = entry.parent.key if entry.key == "fn" and entry.parent else entry.key
         named = _named(place, str(entry.raw.get("config")) if is_function else entry.kind, entry)

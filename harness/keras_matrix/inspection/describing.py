@@ -26,9 +26,9 @@ from .opening import open_found, unpickled
 from .records import Record, read_archive, read_hdf5, read_pair
 from .saved_models import read_saved_model
 
-# The processor time for a file. Sound ones take a hundredth of it.
-SECONDS = 60
-_BYTES_A_SECOND = 10**6
+# The processor time for a file or a folder, which is many times what a sound one takes.
+SECONDS, FOLDER_SECONDS = 20, 300
+_BYTES_A_SECOND = 10**5
 _PICKLE = "it is a pickle, and unpickling can run anything"
 
 
@@ -36,7 +36,7 @@ def inspect_model(path: Path, architecture: Path | None = None) -> ModelFile:
     """Runs none of the file. Raises a UsageError if it is no Keras model, or leads outside itself."""
     with reading(path):
         check_path(path)
-        seconds = SECONDS + path.stat().st_size // _BYTES_A_SECOND
+        seconds = FOLDER_SECONDS if path.is_dir() else SECONDS + path.stat().st_size // _BYTES_A_SECOND
     with tempfile.TemporaryDirectory() as scratch:
         return in_child(path, seconds, lambda: _inspect(path, architecture, Path(scratch)))
 

@@ -1,6 +1,7 @@
 """Turns every way in which reading a file can fail into a UsageError."""
 
 import errno
+import faulthandler
 import lzma
 import multiprocessing
 import resource
@@ -81,6 +82,7 @@ def in_child(path: Path, seconds: int, read: Callable[[], Result]) -> Result:
 
 
 def _answer(sender: Connection, seconds: int, read: Callable[[], object]) -> None:
+    faulthandler.disable()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     most = resource.getrlimit(resource.RLIMIT_CPU)[1]
     resource.setrlimit(resource.RLIMIT_CPU, (seconds if most < 0 else min(seconds, most),) * 2)

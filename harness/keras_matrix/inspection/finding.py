@@ -12,7 +12,7 @@ from .bundles import is_litter
 from .failures import DAMAGE, reading
 from .foreign import GIVE_THE_MODEL, checkpoint_error, not_a_model, recognise
 from .guards import check_link, check_size, stays_within
-from .kinds import CONFIG, METADATA, SAVED_MODEL_FILES, Kind, architecture_text, kind_of
+from .kinds import CONFIG, METADATA, SAVED_MODEL_FILES, WEIGHTS, Kind, architecture_text, kind_of
 from .pairing import find_architecture, find_weights, kind_or_other
 from .pickled_models import find_packed
 
@@ -46,12 +46,13 @@ def check_path(path: Path) -> None:
 
 
 def find_model(path: Path, architecture: Path | None) -> Found:
-    if path.is_file() and _stands_for_its_folder(path):
+    if path.is_file() and architecture is None and _stands_for_its_folder(path):
         path = path.parent
     kind = kind_of(path)
     if kind is Kind.FOLDER:
         path = _search(path, architecture is not None)
-        kind = kind_of(path)
+        with reading(path):
+            kind = kind_of(path)
     if kind is Kind.JSON and (config := architecture_text(path)):
         if architecture is not None:
             raise UsageError(f"{path} is an architecture too. Give the file of weights as the model.")
@@ -59,7 +60,7 @@ def find_model(path: Path, architecture: Path | None) -> Found:
     if kind is Kind.OTHER_HDF5:
         raise UsageError(f"{path} is an HDF5 file with no Keras model or weights in it. {GIVE_THE_MODEL}")
     if kind is Kind.BUNDLE:
-        raise UsageError(f"{path} is an archive inside another. Unpack it, and give the model itself.")
+        raise UsageError(f"{path} is packed in its turn. Give that file itself, once it is on its own.")
     if kind in (Kind.JSON, Kind.OTHER):
         raise not_a_model(path)
     if architecture is None:
@@ -71,7 +72,7 @@ def find_model(path: Path, architecture: Path | None) -> Found:
 
 
 def _stands_for_its_folder(path: Path) -> bool:
-    is_unzipped = path.name in (CONFIG, METADATA) and kind_of(path.parent) is Kind.UNZIPPED
+    is_unzipped = path.name in (CONFIG, METADATA, WEIGHTS) and kind_of(path.parent) is Kind.UNZIPPED
     return is_unzipped or path.name in SAVED_MODEL_FILES
 
 

@@ -16,8 +16,6 @@ from keras_shims.readers.zip_member import open_member
 
 from ..errors import UsageError
 
-_LINKS = {h5py.h5l.TYPE_HARD, h5py.h5l.TYPE_SOFT}  # those that stay within their file
-
 
 def reaches_outside(path: object, how: str) -> UsageError:
     return UsageError(f"{path} {how}, which Keras never writes. Do not trust this file.")
@@ -87,17 +85,16 @@ def check_hdf5(path: Path, file: Any) -> None:
 def _held_by(path: Path, group: Any) -> Iterator[Any]:
     for name in group.id:
         kind = group.id.links.get_info(name).type
-        if kind not in _LINKS:
-            raise reaches_outside(path, f"has an external link, {name.decode(errors='replace')!r}")
-        if kind == h5py.h5l.TYPE_SOFT:
-            raise reaches_outside(path, f"has a link, {name.decode(errors='replace')!r}, in place of data")
+        if kind != h5py.h5l.TYPE_HARD:
+            link = "a soft link" if kind == h5py.h5l.TYPE_SOFT else "an external link"
+            raise reaches_outside(path, f"has {link}, {name.decode(errors='replace')!r}, in place of data")
         yield group[name]
 
 
 def stays_within(path: Path, folder: Path) -> bool:
     """Whether it is, links followed, in the folder or among the blobs of the Hugging Face cache around it."""
     home = Path(os.path.realpath(folder))
-    caches = [parent.parent / "blobs" for parent in home.parents if parent.name == "snapshots"]
+    caches = [parent.parent / "blobs" for parent in (home, *home.parents) if parent.name == "snapshots"]
     target = Path(os.path.realpath(path))
     return target.is_relative_to(home) or target.parent in caches
 

@@ -60,8 +60,20 @@ def has(name: str, positions: tuple[int, ...] | None, argument: str = "self") ->
 
 def accepts(version: Version, kind: str, argument: str) -> bool:
     """`Target.accepts`, by the nearest surveyed release that is not later."""
+    return _accepts_in(neighbours(str(version))[0], kind, argument)
+
+
+def _accepts_in(position: int, kind: str, argument: str) -> bool:
     names = [kind] if "." in kind else [f"layers.{kind}", f"initializers.{kind}"]
-    return any(has(name, neighbours(str(version))[:1], argument) for name in names)
+    return any(has(name, (position,), argument) for name in names)
+
+
+def earliest_reader(first: Version, arguments: set[tuple[str, str]]) -> str:
+    """The release from `first` on that lacks the fewest of these classes' arguments."""
+    releases = enumerate(_data()["releases"])
+    later = {position: name for position, name in releases if parse_version(name) >= first}
+    best = max(later, key=lambda each: sum(_accepts_in(each, kind, argument) for kind, argument in arguments))
+    return str(later[best])
 
 
 def classes(space: str) -> list[str]:

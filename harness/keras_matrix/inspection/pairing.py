@@ -10,6 +10,7 @@ from pathlib import Path
 from keras_shims.errors import CannotRepair
 from keras_shims.form import Layer, Saved
 from keras_shims.layer_kinds import CONVOLUTIONS, GRUS, LSTMS, RECURRENT, SEPARABLE, expected_weights
+from keras_shims.nesting import is_object
 from keras_shims.readers import open_saved
 
 from ..errors import UsageError
@@ -87,10 +88,12 @@ def misfits(saved: Saved) -> list[Layer]:
 
 def _fits(layer: Layer) -> bool:
     expected = expected_weights(layer)
-    if expected is None or len(expected) != len(layer.weights):
+    # A layer that is given as its activation has its weights after them.
+    own = layer.weights[: len(expected or ())] if is_object(layer.config.get("activation")) else layer.weights
+    if expected is None or len(expected) != len(own):
         return expected is None
     setting, factor = _WIDTHS[layer.kind]
-    shapes = [weight.value.shape for weight in layer.weights]
+    shapes = [weight.value.shape for weight in own]
     width, window = layer.config.get(setting), layer.config.get("kernel_size")
     if isinstance(window, list | tuple) and tuple(window) != shapes[0][: len(window)]:
         return False

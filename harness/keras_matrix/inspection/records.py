@@ -1,5 +1,6 @@
 """What a file records about itself, read without the shims' readers, which may refuse it."""
 
+import functools
 import json
 import zipfile
 from collections.abc import Callable
@@ -19,6 +20,8 @@ from keras_shims.readers.storage import as_text, load_json
 from keras_shims.readers.zip_member import open_member
 
 from ..errors import UsageError
+from . import keras_names
+from .configs import entries_in
 from .finding import Found
 from .foreign import FETCH_AGAIN, recognise
 from .guards import check_archive, check_hdf5, files_in
@@ -38,19 +41,29 @@ class Record:
     training: Any = None  # the compile settings
     layers: list[Any] = field(default_factory=list)  # what a SavedModel records of each, beside the config
     code: list[str] = field(default_factory=list)  # what is not in a config
+    has_store: bool = False  # whether separate weights are laid out as an archive's
     entry: Any = field(init=False)
 
     def __post_init__(self) -> None:
         self.entry = load_json(self.config or "{}")
         self.training = self.training or self.entry.get("compile_config")
 
-    @property
+    @functools.cached_property
     def release(self) -> str:
-        return self.keras or self.inferred_keras or str(likely_writer(self.entry))
+        return self.keras or self.inferred_keras or _infer_release(self.entry)
 
     @property
     def documents(self) -> list[Any]:
         return [self.entry, self.training, *self.layers]
+
+
+def _infer_release(entry: Any) -> str:
+    """Keras 3 writes every argument that it knows, and refuses any other."""
+    first = likely_writer(entry)
+    if first.major < 3:
+        return str(first)
+    arguments = {(each.kind, name) for each in entries_in(entry) for name in ("self", *each.config)}
+    return keras_names.earliest_reader(first, arguments)
 
 
 def read_hdf5(path: Path) -> Record:
@@ -93,12 +106,14 @@ def read_pair(found: Found) -> Record:
     assert found.architecture is not None
     record = Record("json-weights", architecture_text(found.architecture) or "", None)
     release = backend = None
+    record.has_store = True
     if found.kind is Kind.ARCHIVE:
         check_archive(found.path)
     else:
         with h5py.File(found.path, "r") as file:
             check_hdf5(found.path, file)
             root = file.get("model_weights", file)
+            record.has_store = not any(key.startswith(("layer_names", "nb_layers")) for key in root.attrs)
             release, backend = _release(root) or _release(file), read_backend(root) or read_backend(file)
     signed = record.entry.get("keras_version")
     # Weights from a later Keras say nothing of the release that can read the architecture.

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from keras_shims.errors import USE_THE_SAVER, CannotRepair
 from keras_shims.readers.bundle import read_part
 from keras_shims.readers.object_graph import GRAPH_FILE, METADATA_FILE, ObjectGraph
 from keras_shims.readers.protobuf import Message
@@ -26,8 +27,7 @@ def read_saved_model(folder: Path) -> Record:
     check_folder(str(folder))
     graph = ObjectGraph(str(folder))
     root = find_root(graph)
-    with ExitStack() as resources:
-        graph.attach_arrays(resources)
+    _check_variables(graph)
     meta_graphs = Message(read_part(str(folder / GRAPH_FILE))).messages(2)
     for asset in _within(meta_graphs, 6):
         safe_parts(folder, asset.text(2))
@@ -43,6 +43,15 @@ def read_saved_model(folder: Path) -> Record:
         list(_metadata(folder, meta_graphs)),
         [f"its graph holds the operation {op}, which reaches outside it" for op in _outside(meta_graphs)],
     )
+
+
+def _check_variables(graph: ObjectGraph) -> None:
+    try:
+        with ExitStack() as resources:
+            graph.attach_arrays(resources)
+    except CannotRepair as refusal:
+        if refusal.remedy != USE_THE_SAVER:  # Otherwise they are whole, and only the shims cannot read them.
+            raise
 
 
 def _within(messages: list[Message], *fields: int) -> list[Message]:

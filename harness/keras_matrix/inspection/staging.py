@@ -14,6 +14,7 @@ from .kinds import ARCHIVE_PARTS, SAVED_MODEL_PARTS, WEIGHTS, Kind, architecture
 from .model_file import ModelFile
 from .opening import unbundled
 from .pickled_models import find_packed, repickled, write_packed
+from .records import read_pair
 
 _STORE_SUFFIX = ".weights.h5"  # by which Keras 2.13 and later expect an archive's layout
 
@@ -36,7 +37,7 @@ def stage_for_saver(model: ModelFile, folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     with unbundled(model) as (found, scratch):
         if found.architecture is not None:
-            weights = _copy_pair(found, folder / "model", _is_store(found))
+            weights = _copy_pair(found, folder / "model", read_pair(found).has_store)
             if _has_backslashes(weights):
                 _regroup(weights.rename(weights.with_suffix(".windows")), weights)
                 weights.with_suffix(".windows").unlink()
@@ -69,14 +70,6 @@ def _copy_pair(found: Found, target: Path, is_store: bool) -> Path:
         return Path(shutil.copyfile(found.path, weights))
     with zipfile.ZipFile(found.path) as archive:
         return Path(archive.extract(WEIGHTS, target))
-
-
-def _is_store(found: Found) -> bool:
-    if found.kind is not Kind.WEIGHTS:
-        return found.kind is Kind.ARCHIVE
-    with h5py.File(found.path, "r") as file:
-        is_listed = any(key.startswith(("layer_names", "nb_layers")) for key in file.attrs)
-        return not (is_listed or "model_weights" in file)
 
 
 def _write_pickle(found: Found, target: Path, scratch: Path) -> Path:

@@ -1,8 +1,14 @@
 """What each of the shims' passes means for a user of stock Keras. docs/passes.md says what it does about it.
 
 A pass that errs on the safe side says "may". One that is absent is no fault of the stock loader's in itself,
-and `stock_faults.py` has the cases in which it is.
+and the rules beside this file have the cases in which it is.
 """
+
+from collections.abc import Callable
+
+from keras_shims.layer_kinds import RECURRENT
+
+from .case import Case
 
 TEXTS = {
     "windows-weight-paths": "It was saved on Windows, with paths that {keras} does not find elsewhere.",
@@ -10,8 +16,6 @@ TEXTS = {
     "keras2-package": "It names its classes by the modules of another package of Keras 2.",
     "unzipped-archive": "It is an unzipped `.keras` archive, which {keras} does not open.",
     "miswired": "{saver} saved the connections of its shared layers wrongly, so they load miswired.",
-    "keras3-graph": "{keras} cannot read the inputs, dtypes and connections that Keras 3 writes.",
-    "savedmodel": "It is a SavedModel, which Keras 3 does not load.",
     "theano-kernels": "Its kernels are Theano's, which {keras} would apply mirrored.",
     "theano-padding": "Theano placed its padding differently from {keras}.",
     "keras1": "Its layers, arguments and weight layouts are Keras 1's, which {keras} does not read.",
@@ -34,7 +38,7 @@ TEXTS = {
     "early-preprocessing": "A preprocessing layer has its experimental arguments, which {keras} may refuse.",
     "missing-augmentation": "It has an augmentation layer that {keras} lacks or cannot read.",
     "augmentation-range": "An augmentation layer has a range that {keras} may refuse.",
-    "preprocessing-arguments": "A preprocessing layer has an argument that {keras} may refuse.",
+    "preprocessing-arguments": "{keras} may not take the argument {found}.",
     "random-crop": "Its RandomCrop does something else at inference in {keras}.",
     "resizing-method": "It resizes by a method that {keras} lacks or computes differently.",
     "integer-images": "{keras} may round resized integer images differently.",
@@ -54,6 +58,8 @@ TEXTS = {
     "split-directions": "{keras} may not find the weights of a Bidirectional.",
     "nested-outputs": "{keras} may misread the outputs of a nested model.",
     "causal-attention": "An attention layer has the argument `causal`, which {keras} may refuse.",
+    "old-defaults": "A GRU predates `reset_after`, whose default has since changed.",
+    "stale-arguments": "{keras} does not take the argument {found}.",
     "initializer-names": "It spells an initializer, such as Orthogonal, in a way that {keras} may not know.",
     "rescaling-channels": "{keras} takes a Rescaling with a scale for each channel to have one channel.",
     "frozen-sublayers": "{keras} thaws the sublayers of a frozen custom layer, which changes training.",
@@ -67,4 +73,28 @@ TEXTS = {
     "hard-sigmoid": "Keras 3 redefined `hard_sigmoid`, so it would predict differently without a word.",
     "shared-layers": "Nested models share a layer, which {keras} may load as two.",
     "staggered-calls": "A layer is called at two depths, which {keras} may not read back.",
+}
+
+
+# A pass makes every model ready to be rebuilt. These are the stock loader's fault only in some cases.
+ONLY_IF: dict[str, Callable[[Case], bool]] = {
+    "old-defaults": lambda case: any("reset_after" not in gru.config for gru in case.of(("GRU", "GRUCell"))),
+    "keras2-package": lambda case: case.saver.major == 2,
+    "checkpoint-weight-paths": lambda case: case.target.major == 2 or case.saver < (2, 14),
+    "shared-layers": lambda case: not case.is_h5,
+}
+
+# Arguments that a pass drops, and that Keras 3 takes without naming them.
+TOLERATED = {
+    *((kind, "implementation") for kind in ("LSTM", "GRU", "LSTMCell", "GRUCell")),
+    *((kind, "input_dim") for kind in RECURRENT),
+    *(("InputLayer", argument) for argument in ("ragged", "optional")),
+    ("Embedding", "input_length"),
+}
+
+# The passes that also hold where the shims do not run, each from its first release.
+ALSO_IN_OLD_KERAS = {
+    **dict.fromkeys(("windows-weight-paths", "checkpoint-weight-paths", "unzipped-archive"), (2, 12)),
+    **dict.fromkeys(("theano-kernels", "theano-padding", "keras1", "old-interpolation"), (2, 4)),
+    "channels-first": (1, 0),
 }

@@ -1,0 +1,81 @@
+"""One model and one release, as the rules see them."""
+
+import functools
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from keras_shims.form import Version
+from keras_shims.readers.storage import parse_version
+
+from ..configs import Entry, entries_in
+from ..model_file import ModelFile
+from ..records import Record
+
+MODELS = ("Functional", "Model", "Sequential")
+_MOST_LISTED = 30
+
+
+@dataclass(frozen=True)
+class Case:
+    model: ModelFile
+    record: Record
+    target: Version
+    name: str  # the file's own, out of any bundle
+    is_folder: bool
+
+    @functools.cached_property
+    def saver(self) -> Version:
+        return parse_version(self.model.keras)
+
+    @functools.cached_property
+    def entries(self) -> list[Entry]:
+        """Those of the architecture, the model first."""
+        return list(entries_in({k: v for k, v in self.record.entry.items() if k != "compile_config"}))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.record.training if isinstance(self.record.training, dict) else {}
+
+    @property
+    def optimizer(self) -> Entry | None:
+        return next(entries_in(self.settings.get("optimizer_config") or self.settings.get("optimizer")), None)
+
+    @property
+    def is_h5(self) -> bool:
+        return self.record.format.startswith("h5")
+
+    @property
+    def is_archive(self) -> bool:
+        return self.record.format.startswith("keras")
+
+    @property
+    def goes_to_keras3(self) -> bool:
+        return self.saver.major < 3 <= self.target.major
+
+    @property
+    def is_same_release(self) -> bool:
+        return self.saver[:2] == self.target[:2]
+
+    def worded(self, text: str, found: str) -> str:
+        return text.format(keras=f"Keras {self.target}", saver=f"Keras {self.model.keras}", found=found)
+
+    def of(self, kinds: Collection[str]) -> list[Entry]:
+        return [entry for entry in self.entries if entry.kind in kinds]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A fault of the stock loader's. `{keras}`, `{saver}` and `{found}` in its text are filled in."""
+
+    name: str
+    text: str
+    find: Callable[[Case], object]  # something true, or the names of the things at fault
+    is_repairable: bool = True
+
+
+def listed(names: Iterable[str]) -> str:
+    names = list(dict.fromkeys(names))
+    if len(names) > _MOST_LISTED:
+        names[_MOST_LISTED - 1 :] = [f"{len(names) - _MOST_LISTED + 1} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -1,0 +1,80 @@
+"""Faults of the stock loaders in restoring the optimizer, the loss and the metrics."""
+
+from keras_shims.nesting import flatten
+
+from ..configs import entries_in
+from .case import Case, Rule
+
+_SHORT_NAMES = ("mse", "mae", "msle", "mape", "kld")
+
+
+def _optimizer_has(case: Case, *settings: str) -> bool:
+    return case.optimizer is not None and any(setting in case.optimizer.config for setting in settings)
+
+
+def _is_standalone(case: Case) -> bool:
+    return case.optimizer is not None and bool(case.optimizer.config) and not _optimizer_has(case, "name")
+
+
+def _short_names(case: Case) -> list[str]:
+    if not case.is_h5 or case.target.major < 3:
+        return []
+    names = flatten([case.settings.get("loss"), case.settings.get("metrics")])
+    stored = [entry.config.get("name") for entry in entries_in(case.settings.get("metrics"))]
+    return [f"`{name}`" for name in names if name in _SHORT_NAMES and name not in stored]
+
+
+def _changes_meaning(case: Case) -> bool:
+    if not (_is_standalone(case) and (2, 4) <= case.target < (3,) and case.optimizer):
+        return False
+    losses = flatten(case.settings.get("loss"))
+    is_hinge = case.saver < (2, 3) and ("hinge" in losses or "squared_hinge" in losses)
+    return is_hinge or _optimizer_has(case, "clipnorm") or case.optimizer.kind in ("Adagrad", "Nadam")
+
+
+RULES = (
+    Rule(
+        "standalone-optimizer",
+        "Its optimizer was saved with `lr`, which Keras 3 refuses.",
+        lambda case: case.target.major >= 3 and _optimizer_has(case, "lr"),
+    ),
+    Rule(
+        "standalone-optimizer",
+        "Its optimizer's or its loss's settings may mean something else in {keras}, which changes training.",
+        _changes_meaning,
+    ),
+    Rule(
+        "newer-optimizer-in-older-keras2",
+        "Its optimizer is of the kind that Keras 2.11 brought, which {keras} does not know.",
+        lambda case: case.target < (2, 11) and _optimizer_has(case, "jit_compile"),
+    ),
+    Rule("short-loss-name", "{keras} does not find {found} by that name in an HDF5 file.", _short_names),
+    Rule(
+        "loss-object-fn",
+        "Its loss was saved with `fn`, which Keras 3's classes refuse.",
+        lambda case: (
+            case.goes_to_keras3
+            and case.model.format != "savedmodel"
+            and any("fn" in entry.config for entry in entries_in(case.settings.get("loss")))
+        ),
+    ),
+    Rule(
+        "steps-per-execution-none",
+        "It was saved with `steps_per_execution: None`, with which Keras 3 cannot predict.",
+        lambda case: (
+            case.is_archive and case.goes_to_keras3 and case.settings.get("steps_per_execution", 1) is None
+        ),
+    ),
+    Rule(
+        "training-state",
+        "Keras 3 does not restore a working optimizer from an HDF5 file, so training cannot go on.",
+        lambda case: case.is_h5 and case.target.major >= 3 and case.optimizer is not None,
+    ),
+    Rule(
+        "training-state",
+        "{keras} may start the optimizer of a SavedModel afresh, without its step count and slots.",
+        lambda case: (
+            case.model.format == "savedmodel" and (2, 4) <= case.target < (3,) and bool(case.model.step)
+        ),
+    ),
+)
