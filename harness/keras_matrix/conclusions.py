@@ -3,7 +3,7 @@
 from .arrays import read_arrays
 from .cells import Cell, Verdict
 from .facts import Report
-from .fixtures import Fixture
+from .fixtures import Fixture, Origin
 from .judging import reproduction
 from .judging.catalogue import UNKNOWN, Catalogue, Evidence
 from .judging.content import content_of
@@ -16,9 +16,13 @@ from .results import CellResult, Expected
 def conclude(
     cell: Cell, fixture: Fixture, observation: Observation, device: str, catalogue: Catalogue
 ) -> CellResult:
-    saver, report = fixture.saver_report(), observation.report
-    judgement = judge(saver, read_arrays(fixture.folder / OUTPUTS), report, observation.outputs, device)
-    content = content_of(fixture.folder / str(saver.model))
+    provenance, report = fixture.provenance(), observation.report
+    saver, origin = provenance.saver, provenance.origin
+    reference = read_arrays(fixture.folder / OUTPUTS) if provenance.reference else None
+    if origin:
+        saver = _as_the_file_has_it(saver, origin, report)
+    judgement = judge(saver, reference, report, observation.outputs, device, origin and origin.doubt)
+    content = content_of(fixture.folder / provenance.file_for(cell.treatment))
     modes = catalogue.modes_of(Evidence(cell, saver, report, judgement, content))
     if report.stage == "import" and modes == [UNKNOWN]:
         judgement, modes = Judgement(Verdict.ERROR, f"{cell.loader} cannot start: {judgement.reason}"), []
@@ -31,10 +35,21 @@ def conclude(
         error=report.error,
         warnings=report.warnings,
         noise=catalogue.noise_in(report.log),
-        reference="memory",
+        reference=provenance.reference,
         device="gpu" if report.device and report.device.gpus else "cpu",
         device_facts=report.device,
     )
+
+
+def _as_the_file_has_it(reader: Report, origin: Origin, loader: Report) -> Report:
+    """A user's reference comes from a reload, perhaps in another release, which may drop the optimizer's state."""
+    environment = reader.environment and reader.environment.model_copy(update={"keras": origin.keras})
+    training = reader.training if origin.reference else None
+    if training and loader.training and origin.step not in (None, training.step):
+        # Of what depends on that state, only the step count is known apart from the repairs.
+        unknown = {"slots": loader.training.slots, "learning_rates": loader.training.learning_rates}
+        training = training.model_copy(update={"step": origin.step, **unknown})
+    return reader.model_copy(update={"environment": environment, "training": training})
 
 
 def hold_to_expectations(

@@ -95,12 +95,27 @@ class Pick(Section):
     loaders: int | None = Field(default=None, ge=1)
 
 
+class Model(Section):
+    """A user's file. The paths start from the folder of matrix.yaml."""
+
+    path: str = Field(min_length=1)
+    architecture: str | None = None
+    custom_objects: str | None = None
+    inputs: str | None = None
+    backend: Literal["tensorflow", "theano"] | None = None
+
+
+def _at_path(value: Any) -> Any:
+    return {"path": value} if isinstance(value, str) else value
+
+
 class Rule(Section):
     """The product of its lists of patterns, or the part of it that `pick` chooses."""
 
-    recipes: Strings
-    savers: Strings
-    formats: Strings
+    models: Strings | None = None  # In place of the next three.
+    recipes: Strings | None = None
+    savers: Strings | None = None
+    formats: Strings | None = None
     loaders: Strings | None = None  # The profile's.
     treatments: Strings = list(TREATMENTS)
     pick: Pick = Pick()
@@ -119,4 +134,5 @@ class Config(Section):
     timeout: float = Field(120, gt=0, le=86_400)
     stacks: dict[Name, Stack] = {}
     environments: dict[Name, Environment] = {}
+    models: dict[Name, Annotated[Model, BeforeValidator(_at_path)]] = {}
     profiles: dict[Name, Profile]

@@ -1,9 +1,11 @@
-"""Fixtures: recipes saved by real releases on demand, and kept with inputs, outputs and provenance."""
+"""Fixtures: models saved by real releases, and kept with inputs, outputs and provenance."""
 
 import datetime
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from .cache import Cache, digest
 from .cells import FixtureId
@@ -11,10 +13,22 @@ from .environments.layers import LockedEnvironment
 from .errors import InfrastructureError
 from .facts import Facts, Report
 from .probe import Code, Probe, copy_plain
-from .recipes import Recipe
 from .sealed import seal, verified_digest
 
 PROVENANCE = "provenance.json"
+
+
+class Origin(Facts):
+    """What is known of a user's file, which was not saved here."""
+
+    keras: str
+    backend: str
+    step: int | None
+    unpickled: str | None  # The ordinary file that its saver made of a pickle.
+    reference: Literal["reloaded", "neighbour"] | None
+    taken_in: str | None
+    doubt: str | None  # Why there is no reference, or why agreeing with it proves nothing.
+    passed_over: list[str]  # Why nearer releases gave no reference.
 
 
 class Provenance(Facts):
@@ -23,6 +37,22 @@ class Provenance(Facts):
     lock_hash: str
     recipe_source: str
     saver: Report
+    origin: Origin | None = None
+
+    @property
+    def reference(self) -> Literal["memory", "reloaded", "neighbour"] | None:
+        return self.origin.reference if self.origin else "memory"
+
+    @property
+    def backend(self) -> str:
+        if self.origin:
+            return self.origin.backend
+        return self.saver.environment.backend if self.saver.environment else ""
+
+    def file_for(self, treatment: str) -> str:
+        """The shims open no pickle, so a fix starts from what its saver made of it."""
+        unpickled = self.origin.unpickled if self.origin and treatment == "fix" else None
+        return Path(unpickled or str(self.saver.model)).name
 
 
 @dataclass(frozen=True)
@@ -30,13 +60,16 @@ class Fixture:
     folder: Path
     digest: str
 
-    def saver_report(self) -> Report:
-        return Provenance.model_validate_json((self.folder / PROVENANCE).read_bytes()).saver
+    def provenance(self) -> Provenance:
+        return Provenance.model_validate_json((self.folder / PROVENANCE).read_bytes())
 
     def companions(self) -> dict[str, Path]:
         """The files that a loader needs besides the model."""
         paths = [self.folder / name for name in ("inputs.npz", "targets.npz", "custom_objects.py")]
         return {path.stem: path for path in paths if path.exists()}
+
+
+Maker = Callable[[Path], tuple[Report, Origin | None]]
 
 
 @dataclass(frozen=True)
@@ -45,47 +78,53 @@ class FixtureStore:
     cache: Cache
     code: Code
 
-    def find(self, wanted: FixtureId, recipe: Recipe, saver: LockedEnvironment) -> Fixture | None:
-        entry = self._entry(wanted, recipe, saver)
+    def find(self, wanted: FixtureId, source: str, saver: LockedEnvironment) -> Fixture | None:
+        entry = self._entry(wanted, source, saver)
         contents = verified_digest(entry)
         return Fixture(entry, contents) if contents else None
 
-    def save(self, wanted: FixtureId, recipe: Recipe, probe: Probe, timeout: float) -> Fixture:
-        entry = self._entry(wanted, recipe, probe.environment)
+    def save(self, wanted: FixtureId, source: str, saver: LockedEnvironment, make: Maker) -> Fixture:
+        """`make` creates the folder that it is given, unless another process has been first."""
+        entry = self._entry(wanted, source, saver)
         with self.cache.lock(f"fixture-{entry.name}"):
             if not entry.exists():
                 with self.cache.scratch() as scratch:
-                    _run_recipe(wanted, recipe, probe, timeout, scratch)
-                    # The store may be on another disk, where only the last step is a rename.
-                    self.folder.mkdir(parents=True, exist_ok=True)
-                    draft = entry.with_name(f".{entry.name}")
-                    shutil.rmtree(draft, ignore_errors=True)
-                    Path(shutil.move(scratch / "fixture", draft)).rename(entry)
-        if fixture := self.find(wanted, recipe, probe.environment):
+                    report, origin = make(scratch / "fixture")
+                    provenance = Provenance(
+                        fixture=str(wanted),
+                        saved_at=datetime.datetime.now(datetime.UTC),
+                        lock_hash=saver.lock_hash,
+                        recipe_source=source,
+                        saver=report,
+                        origin=origin,
+                    )
+                    self._publish(scratch / "fixture", provenance, entry)
+        if fixture := self.find(wanted, source, saver):
             return fixture
         raise InfrastructureError(f"{entry} was damaged as it was written. Check the disk.")
 
-    def _entry(self, wanted: FixtureId, recipe: Recipe, saver: LockedEnvironment) -> Path:
-        key = digest(recipe.source, saver.identity, wanted.format, self.code.probe_digest)
+    def _publish(self, made: Path, provenance: Provenance, entry: Path) -> None:
+        for merged in ("report.json", "log.txt"):
+            (made / merged).unlink(missing_ok=True)
+        (made / PROVENANCE).write_text(provenance.model_dump_json(indent=1), encoding="utf-8")
+        seal(made)
+        # The store may be on another disk, where only the last step is a rename.
+        self.folder.mkdir(parents=True, exist_ok=True)
+        draft = entry.with_name(f".{entry.name}")
+        shutil.rmtree(draft, ignore_errors=True)
+        Path(shutil.move(made, draft)).rename(entry)
+
+    def _entry(self, wanted: FixtureId, source: str, saver: LockedEnvironment) -> Path:
+        key = digest(source, saver.identity, wanted.format, self.code.probe_digest)
         return self.folder / f"{wanted.recipe}_{wanted.saver}_{wanted.format}_{key}"
 
 
-def _run_recipe(wanted: FixtureId, recipe: Recipe, probe: Probe, timeout: float, scratch: Path) -> None:
-    source, folder = scratch / f"{recipe.name}.py", scratch / "fixture"
-    source.write_text(recipe.source, encoding="utf-8")
-    with probe.job("save", {"recipe": source}, timeout, format=wanted.format) as (report, outputs):
+def run_recipe(wanted: FixtureId, source: str, probe: Probe, timeout: float, folder: Path) -> Report:
+    recipe = folder.with_name(f"{wanted.recipe}.py")
+    recipe.write_text(source, encoding="utf-8")
+    with probe.job("save", {"recipe": recipe}, timeout, format=wanted.format) as (report, outputs):
         if report.error or not report.finished:
             cause = report.error.summary if report.error else f"it died or overran ({report.ending})"
             raise InfrastructureError(f"Could not save {wanted}: {cause}. Check the recipe.\n{report.log}")
         copy_plain(outputs, folder)
-    for merged in ("report.json", "log.txt"):
-        (folder / merged).unlink()
-    provenance = Provenance(
-        fixture=str(wanted),
-        saved_at=datetime.datetime.now(datetime.UTC),
-        lock_hash=probe.environment.lock_hash,
-        recipe_source=recipe.source,
-        saver=report,
-    )
-    (folder / PROVENANCE).write_text(provenance.model_dump_json(indent=1), encoding="utf-8")
-    seal(folder)
+    return report

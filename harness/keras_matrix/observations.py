@@ -12,7 +12,7 @@ from .cache import Cache
 from .errors import InfrastructureError
 from .facts import Report
 from .fixtures import Fixture
-from .probe import Probe
+from .probe import Probe, copy_plain
 from .sealed import seal, verified_digest
 
 OUTPUTS = "outputs.npz"
@@ -25,17 +25,22 @@ class Observation:
     outputs: Arrays | None = None
 
 
-def observe(probe: Probe, fixture: Fixture, treatment: str, timeout: float) -> Observation:
-    saver = fixture.saver_report()
-    files = {"model": fixture.folder / str(saver.model), **fixture.companions()}
-    # Some files do not record it, and the shims are then told, as a user would tell them.
-    backend = saver.environment.backend if saver.environment else ""
+def observe(
+    probe: Probe, fixture: Fixture, treatment: str, timeout: float, fixed_copy: Path | None = None
+) -> Observation:
+    provenance = fixture.provenance()
+    files = {"model": fixture.folder / provenance.file_for(treatment), **fixture.companions()}
+    backend = provenance.backend  # Some files do not record it, and the shims are then told.
     if treatment != "fix":
         return _load(probe, treatment, files, timeout, backend=backend)
-    with probe.job("fix", files, timeout, backend=backend) as (repair, outputs):
+    wanted = {"suffix": fixed_copy.suffix} if fixed_copy else {}
+    with probe.job("fix", files, timeout, backend=backend, **wanted) as (repair, outputs):
         if repair.model is None or not repair.finished:
-            return Observation(_sound(repair))
-        loaded = _load(probe, "stock", files | {"model": outputs / Path(repair.model).name}, timeout)
+            return Observation(sound(repair))
+        written = outputs / Path(repair.model).name
+        if fixed_copy:  # Taken out of the model's reach first, so that the bytes proven are the bytes kept.
+            copy_plain(written, fixed_copy)
+        loaded = _load(probe, "stock", files | {"model": fixed_copy or written}, timeout)
     if loaded.report.shims_imported:
         raise InfrastructureError("The fixed copy was loaded with the shims imported, which proves nothing.")
     both = {
@@ -49,11 +54,13 @@ def observe(probe: Probe, fixture: Fixture, treatment: str, timeout: float) -> O
 
 def _load(probe: Probe, action: str, files: dict[str, Path], timeout: float, **settings: str) -> Observation:
     with probe.job(action, files, timeout, **settings) as (report, outputs):
-        predicted = _sound(report).finished and (report.error is None or report.stage == "train")
-        return Observation(report, read_arrays(outputs / OUTPUTS) if predicted else None)
+        predicted = sound(report).finished and (report.error is None or report.stage == "train")
+        if not predicted:
+            return Observation(report)
+        return Observation(report, read_arrays(outputs / OUTPUTS) if "inputs" in files else [])
 
 
-def _sound(report: Report) -> Report:
+def sound(report: Report) -> Report:
     """A full disk can surface anywhere in a cell, and is never the model's doing."""
     if report.error and f"errno {errno.ENOSPC}" in report.error.message.lower().replace(" = ", " "):
         raise InfrastructureError(f"The disk is full. Free some space, or run `clean`.\n{report.log}")

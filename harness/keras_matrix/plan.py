@@ -11,6 +11,7 @@ from .progress import Progress
 from .project import Project
 from .selection import Shard, select
 from .session import environments_of
+from .user_models import declared_among
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,12 @@ class Plan:
         cells = select(plan_profile(project, profile), patterns)
         locker = Locker(project, Cache.from_settings(), Progress())
         locked = {name: locker.lock(name) for name in environments_of(cells) if not locker.floats(name)}
+        models = declared_among(project, (cell.fixture for cell in cells))
+        sources = project.recipes | {model.name: model for model in models}
         whole = digest(
             sorted(cell.id for cell in cells),
             {name: environment.identity for name, environment in locked.items()},
-            {cell.fixture.recipe: project.recipes[cell.fixture.recipe].source for cell in cells},
+            {cell.fixture.recipe: sources[cell.fixture.recipe].source for cell in cells},
         )
         return cls(profile, shard, cells, locked, whole)
 

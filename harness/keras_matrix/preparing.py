@@ -3,13 +3,16 @@
 import contextlib
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
+from pathlib import Path
 
 from .cells import FixtureId
 from .errors import InfrastructureError
-from .fixtures import Fixture
+from .facts import Report
+from .fixtures import Fixture, Origin, run_recipe
 from .judging.devices import library_fault, opened_libraries
 from .probe import Probe
 from .progress import Progress
+from .references import adopt
 from .session import Session
 from .tools import in_parallel
 
@@ -46,7 +49,7 @@ def _check_cuda_libraries(session: Session, name: str, progress: Progress) -> No
 
 def find_fixtures(session: Session, wanted: Iterable[FixtureId]) -> dict[FixtureId, Fixture]:
     found = {
-        one: session.fixtures.find(one, session.recipes[one.recipe], session.environments[one.saver])
+        one: session.fixtures.find(one, session.source(one.recipe), session.environments[one.saver])
         for one in dict.fromkeys(wanted)
     }
     return {one: fixture for one, fixture in found.items() if fixture}
@@ -66,12 +69,20 @@ def save_fixtures(
             with session.probe(saver) as probe:
                 for one in (one for one in wanted if one.saver == saver):
                     with failure_kept(failures, str(one)):
-                        recipe = session.recipes[one.recipe]
-                        saved[one] = session.fixtures.save(one, recipe, probe, session.timeout)
+                        saved[one] = _save(session, one, probe, progress)
                     advance()
 
         in_parallel(save_all, dict.fromkeys(one.saver for one in wanted), session.workers)
     return saved, failures
+
+
+def _save(session: Session, wanted: FixtureId, probe: Probe, progress: Progress) -> Fixture:
+    def make(folder: Path) -> tuple[Report, Origin | None]:
+        if wanted.recipe in session.models:
+            return adopt(session, session.models[wanted.recipe], folder, progress)
+        return run_recipe(wanted, session.source(wanted.recipe), probe, session.timeout, folder), None
+
+    return session.fixtures.save(wanted, session.source(wanted.recipe), probe.environment, make)
 
 
 def ensure_fixtures(

@@ -12,7 +12,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from .cells import FORMATS, SEGMENT
 from .config import listed
 from .errors import UsageError, suggest
-from .text_files import read_text
+from .text_files import parse_python, read_text
 
 DEFAULT_RELEASES = ">=2"  # Keras 1 spells nearly every layer differently.
 
@@ -29,11 +29,7 @@ class Recipe:
 def read_recipe(path: Path) -> Recipe:
     if not re.fullmatch(SEGMENT, path.stem):
         raise UsageError(f"{path}: a recipe's name holds only letters, digits and . _ + -. Rename the file.")
-    source = read_text(path)
-    try:
-        module = ast.parse(source)
-    except SyntaxError as error:
-        raise UsageError(f"{path}:{error.lineno}: {error.msg}. Correct the recipe.") from error
+    source, module = read_text(path), parse_python(path)
     if not any(isinstance(node, ast.FunctionDef) and node.name == "build" for node in module.body):
         raise UsageError(f"{path}: a recipe needs a function `build(keras)` that returns a model.")
     constants = dict(_constants(path, module))

@@ -48,7 +48,8 @@ class CellRunner:
 
     def recall(self, cell: Cell) -> Finished | None:
         """The result from a cached observation. A surprise is never taken from the cache."""
-        if not self.session.options.use_cache or cell.fixture not in self.fixtures:
+        options = self.session.options
+        if not options.use_cache or options.fixed_copy or cell.fixture not in self.fixtures:
             return None
         observation = ObservationStore(self.session.cache).find(self._key(cell))
         if observation is None:
@@ -67,7 +68,8 @@ class CellRunner:
             finished = self._conclude(cell, observation)
             if self._is_in_doubt(finished) and not self.session.options.fresh:
                 self._confirm(cell, finished)
-            if observation.report.finished and finished.result.verdict.is_about_the_model:
+            is_usual = observation.report.finished and not self.session.options.fixed_copy
+            if is_usual and finished.result.verdict.is_about_the_model:
                 ObservationStore(self.session.cache).keep(self._key(cell), observation)
         except (InfrastructureError, OSError) as error:
             finished = not_run(cell, Verdict.ERROR, str(error))
@@ -93,7 +95,8 @@ class CellRunner:
         return self._probe
 
     def _observe(self, cell: Cell, probe: Probe) -> Observation:
-        return observe(probe, self.fixtures[cell.fixture], cell.treatment, self.session.timeout)
+        fixture, session = self.fixtures[cell.fixture], self.session
+        return observe(probe, fixture, cell.treatment, session.timeout, session.options.fixed_copy)
 
     def _observe_afresh(self, cell: Cell) -> Observation:
         with self.session.probe(cell.loader, fresh=True) as probe:
@@ -114,5 +117,6 @@ class CellRunner:
     def _conclude(self, cell: Cell, observation: Observation) -> Finished:
         report, fixture = observation.report, self.fixtures[cell.fixture]
         result = conclude(cell, fixture, observation, self._device(cell), self.session.catalogue)
-        hold_to_expectations(result, report, self.session.expectations, self.session.catalogue)
+        if self.session.options.has_expectations:
+            hold_to_expectations(result, report, self.session.expectations, self.session.catalogue)
         return Finished(result=result, log=report.log, versions=report.environment)

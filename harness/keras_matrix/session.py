@@ -1,15 +1,15 @@
 """Everything that a command needs to build environments, save fixtures and run cells."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .cache import Cache
+from .cache import Cache, digest
 from .cells import Cell, Verdict
 from .environments.layers import LockedEnvironment
 from .environments.locking import Locker
-from .errors import MatrixError
+from .errors import MatrixError, UsageError
 from .fixtures import FixtureStore
 from .gpus import NoGpu, find_gpus, holding_one
 from .judging.catalogue import Catalogue
@@ -17,10 +17,11 @@ from .judging.expectations import Expectations
 from .probe import Code, Probe
 from .progress import Progress
 from .project import Project
-from .recipes import Recipe
 from .runtimes import RuntimeChoice, choose_runtime
 from .runtimes.interface import Runtime
+from .runtimes.local import LocalRuntime
 from .tools import cores
+from .user_models import UserModel, declared_among
 
 
 @dataclass(frozen=True)
@@ -31,17 +32,22 @@ class Options:
     fresh: bool = False
     update_expected: bool = False
     fixtures: Path | None = None
+    trust: bool = False
+    timeout: float | None = None  # The project's.
+    has_expectations: bool = True
+    fixed_copy: Path | None = None  # Where a `fix` cell leaves its copy. The suffix chooses the format.
 
 
 @dataclass(frozen=True)
 class Session:
+    project: Project
     options: Options
     cache: Cache
     runtime: Runtime
     code: Code
     timeout: float
     environments: dict[str, LockedEnvironment]
-    recipes: dict[str, Recipe]
+    models: dict[str, UserModel]
     catalogue: Catalogue
     expectations: Expectations
     gpus: list[str]
@@ -55,6 +61,18 @@ class Session:
     @property
     def fixtures(self) -> FixtureStore:
         return FixtureStore(self.options.fixtures or self.cache.section("fixtures"), self.cache, self.code)
+
+    def source(self, name: str) -> str:
+        """What that recipe's or model's fixtures are made from."""
+        if name in self.models:
+            return digest(self.models[name].source, self.catalogue.silent_digest)
+        return self.project.recipes[name].source
+
+    def lock(self, name: str, progress: Progress) -> LockedEnvironment:
+        """For an environment that is found to be needed after the session has opened."""
+        if name not in self.environments:
+            self.environments[name] = Locker(self.project, self.cache, progress).lock(name)
+        return self.environments[name]
 
     @contextlib.contextmanager
     def probe(self, name: str, fresh: bool = False) -> Iterator[Probe]:
@@ -74,11 +92,17 @@ def environments_of(cells: Iterable[Cell]) -> list[str]:
 
 @contextlib.contextmanager
 def open_session(
-    project: Project, cells: list[Cell], environments: list[str], options: Options, progress: Progress
+    project: Project,
+    cells: list[Cell],
+    environments: list[str],
+    options: Options,
+    progress: Progress,
+    models: Sequence[UserModel] = (),
 ) -> Iterator[Session]:
     """Reads and checks all of its input before it builds or downloads anything."""
     catalogue = Catalogue.read(project)
     expectations = Expectations(project, {cell.fixture.recipe for cell in cells})
+    models = models or declared_among(project, (cell.fixture for cell in cells))
     gpus, unavailable = _gpus_for(project, environments)
     cache = Cache.from_settings()
     with cache.in_use(), cache.scratch() as scratch:
@@ -90,18 +114,30 @@ def open_session(
                 if not locker.floats(name):
                     raise
                 unavailable[name] = Verdict.ERROR, str(error)  # Today's releases; not the user's mistake.
+        runtime = choose_runtime(options.runtime, cache, progress)
+        if isinstance(runtime, LocalRuntime) and not options.trust:
+            _refuse_code(models)
         yield Session(
+            project=project,
             options=options,
             cache=cache,
-            runtime=choose_runtime(options.runtime, cache, progress),
+            runtime=runtime,
             code=Code.snapshot(scratch),
-            timeout=project.config.timeout,
+            timeout=options.timeout or project.config.timeout,
             environments=locked,
-            recipes=project.recipes,
+            models={model.name: model for model in models},
             catalogue=catalogue,
             expectations=expectations,
             gpus=gpus,
             unavailable=unavailable,
+        )
+
+
+def _refuse_code(models: Sequence[UserModel]) -> None:
+    for file in (model.file for model in models if model.file.code):
+        raise UsageError(
+            f"Loading {file.path} runs code ({'; '.join(file.code)}), and the local runtime is no sandbox. "
+            "Use --runtime docker or, if you trust the file, --trust."
         )
 
 

@@ -1,5 +1,6 @@
 """Reading text as editors save it, and writing it so that no reader sees half a file."""
 
+import ast
 import codecs
 import os
 from pathlib import Path
@@ -18,6 +19,13 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from error
+
+
+def parse_python(path: Path) -> ast.Module:
+    try:
+        return ast.parse(read_text(path))
+    except SyntaxError as error:
+        raise UsageError(f"{path}:{error.lineno or 1}: {error.msg}. Correct the Python file.") from error
 
 
 def write_text(path: Path, text: str) -> None:

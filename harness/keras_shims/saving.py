@@ -22,29 +22,34 @@ def save_repaired(
     custom_objects: dict[str, Any] | None = None,
     *,
     keras: Any = None,
+    suffix: str | None = None,
 ) -> str:
     """Saves a model for the stock loader of the running Keras, and returns the path.
 
     Raises CannotRepair, and leaves no file, unless that loader reads the same model back.
+    A `suffix` of ".keras" or ".h5" allows only that format.
     """
     running, stem = Running(keras, custom_objects), os.fspath(stem)
     if not isinstance(model, running.keras.Model):
         raise TypeError(f"Expected a model of {running}, such as `repair(...).model`, and got {type(model)}.")
     if not os.path.isdir(os.path.dirname(stem) or "."):
         raise FileNotFoundError(f"There is no folder {os.path.dirname(stem)}. Make it first.")
+    if suffix not in (None, *_SUFFIXES):
+        raise ValueError(f"`suffix` is one of {', '.join(_SUFFIXES)}, and not {suffix!r}.")
     stem = stem[: -len(".keras")] if stem.endswith(".keras") else stem
     faults = []
     with tempfile.TemporaryDirectory(dir=os.path.dirname(stem) or ".") as folder:
-        for suffix in _SUFFIXES:
-            draft = os.path.join(folder, f"model{suffix}")
+        for tried in [suffix] if suffix else _SUFFIXES:
+            draft = os.path.join(folder, f"model{tried}")
             fault = _save_and_reload(model, draft, running)
             if fault is None:
-                os.replace(draft, stem + suffix)
-                return stem + suffix
+                os.replace(draft, stem + tried)
+                return stem + tried
             faults.append(fault)
+    others = "".join(f"a copy that ends in {other}, " for other in _SUFFIXES if suffix not in (None, other))
     raise CannotRepair(
         f"{running} cannot load this model from its own file ({faults[0]}).",
-        "Use `keras_shims.load_model` in place of a fixed copy, or a later Keras.",
+        f"Use {others}`keras_shims.load_model` in place of a fixed copy, or a later Keras.",
     )
 
 

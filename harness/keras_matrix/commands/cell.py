@@ -19,7 +19,7 @@ from ..results import CellResult, exit_code
 from ..runner import Finished
 from ..runtimes import RuntimeChoice
 from ..session import Options, Session, environments_of, open_session
-from .options import ConfigPath, RuntimeName
+from .options import ConfigPath, RuntimeName, Trust
 
 
 def cell(
@@ -27,11 +27,12 @@ def cell(
     config: ConfigPath = None,
     runtime: RuntimeName = RuntimeChoice.AUTO,
     shell: Annotated[bool, typer.Option("--shell", help="Open a shell in the loader instead.")] = False,
+    trust: Trust = False,
 ) -> None:
     """Run one cell in a fresh process, building only what it needs, and print its whole log."""
     project, progress = Project(config), Progress()
     chosen = parse_cell(project, cell_id)
-    options = Options(runtime, use_cache=False, fresh=True)
+    options = Options(runtime, use_cache=False, fresh=True, trust=trust)
     with open_session(project, [chosen], environments_of([chosen]), options, progress) as session:
         if shell:
             raise typer.Exit(_open_shell(session, chosen, progress))
@@ -65,7 +66,7 @@ def _open_shell(session: Session, chosen: Cell, progress: Progress) -> int:
     fixture = ensure_fixtures(session, [chosen.fixture], progress)[chosen.fixture]
     raise_any(build_environments(session, [chosen.loader], progress))
     loader = "keras.models" if chosen.treatment == "stock" else "keras_shims"
-    statement = f"import {loader}; {loader}.load_model('{fixture.saver_report().model}')"
+    statement = f"import {loader}; {loader}.load_model('{fixture.provenance().file_for(chosen.treatment)}')"
     with session.probe(chosen.loader) as probe:
         copy_plain(fixture.folder, probe.workspace.inputs)
         progress.say(f"This is {chosen.loader}, in a copy of {chosen.fixture}. Nothing here is kept. Try:")

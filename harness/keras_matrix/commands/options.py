@@ -26,3 +26,8 @@ FixturesFolder = Annotated[
     Path | None, typer.Option("--fixtures", metavar="DIR", help="Keep fixtures here, and not in the cache.")
 ]
 OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where the results go.")]
+Trust = Annotated[
+    bool, typer.Option("--trust", help="Let a model file run its code as you, on the local runtime.")
+]
+NoCache = Annotated[bool, typer.Option("--no-cache", help="Use no cached observations.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead.")]

@@ -17,19 +17,22 @@ from ..project import Project
 from ..recording import record_expectations
 from ..reports.folder import ResultsFolder
 from ..reports.terminal import show_results, standard_output
-from ..results import CellResult, EnvironmentResult, ModeText, Results, exit_code, in_order
+from ..results import CellResult, EnvironmentResult, Results, exit_code, in_order
 from ..runner import Finished
 from ..runtimes import RuntimeChoice
 from ..selection import Shard
 from ..session import Options, Session, environments_of, open_session
+from ..summaries import environments_found, modes_among
 from .options import (
     ConfigPath,
     FixturesFolder,
+    NoCache,
     OutFolder,
     Patterns,
     ProfileName,
     RuntimeName,
     ShardText,
+    Trust,
     Workers,
 )
 
@@ -43,19 +46,20 @@ def run(
     workers: Workers = 0,
     shard: ShardText = "1/1",
     fixtures: FixturesFolder = None,
-    no_cache: Annotated[bool, typer.Option("--no-cache", help="Use no cached observations.")] = False,
+    no_cache: NoCache = False,
     fresh: Annotated[bool, typer.Option("--fresh", help="A new process for each cell, not a fork.")] = False,
     require_gpu: Annotated[bool, typer.Option("--require-gpu", help="Exit 3 if there is no GPU.")] = False,
     allow_skip: Annotated[bool, typer.Option("--allow-skip", help="Exit 0 even if all cells skip.")] = False,
     update_expected: Annotated[
         bool, typer.Option("--update-expected", help="Record the verdicts in fixtures/expected/.")
     ] = False,
+    trust: Trust = False,
 ) -> None:
     """Run cells, and hold each verdict to what is expected."""
     project, progress, folder = Project(config), Progress(), ResultsFolder(out)
     plan = Plan.make(project, profile, patterns or [], Shard.parse(shard))
     cells = plan.own_cells()
-    options = Options(runtime, workers, not no_cache, fresh, update_expected, fixtures and fixtures.resolve())
+    options = Options(runtime, workers, not no_cache, fresh, update_expected, fixtures and fixtures.resolve(), trust)
     with open_session(project, cells, environments_of(cells), options, progress) as session:
         folder.clear()
         outcomes, environments = _execute(session, cells, folder, progress)
@@ -68,7 +72,7 @@ def run(
         launcher=os.environ.get("KERAS_MATRIX_LAUNCHER", "keras-matrix cell"),
         options=[*project.config_option, *([] if runtime is RuntimeChoice.AUTO else ["--runtime", runtime])],
         environments=environments,
-        modes=_modes_among(outcomes, session),
+        modes=modes_among((name for cell in outcomes for name in cell.modes), session.catalogue),
         cells=outcomes,
     )
     folder.write(results)
@@ -89,20 +93,11 @@ def _require_gpu() -> None:
         raise InfrastructureError(f"--require-gpu is set, and there is {reason}.") from reason
 
 
-def _modes_among(cells: list[CellResult], session: Session) -> dict[str, ModeText]:
-    seen = {name for cell in cells for name in cell.modes}
-    return {
-        name: ModeText(**mode.model_dump(include=set(ModeText.model_fields)))
-        for name, mode in session.catalogue.modes.items()
-        if name in seen
-    }
-
-
 def _execute(
     session: Session, cells: list[Cell], folder: ResultsFolder, progress: Progress
 ) -> tuple[list[CellResult], dict[str, EnvironmentResult]]:
     outcomes: dict[str, CellResult] = {}
-    found: dict[str, Versions | None] = {}
+    found: dict[str, Versions] = {}
 
     def keep(finished: Finished) -> None:
         folder.write_log(finished.result, finished.log)
@@ -112,12 +107,6 @@ def _execute(
 
     pipeline = Run(session, progress, keep)
     pipeline.execute(cells)
-    for saver, fixture in {name.saver: fixture for name, fixture in pipeline.fixtures.items()}.items():
-        found.setdefault(saver, fixture.saver_report().environment)
-    environments = {
-        name: EnvironmentResult(
-            **dict(found.get(name) or {}), runtime=session.runtime.name, lock_hash=environment.lock_hash
-        )
-        for name, environment in session.environments.items()
-    }
-    return in_order(outcomes[cell.id] for cell in cells), environments
+    one_each = {(name.saver, name.recipe in session.models and name): name for name in pipeline.fixtures}
+    fixtures = [(name, pipeline.fixtures[name].provenance()) for name in one_each.values()]
+    return in_order(outcomes[cell.id] for cell in cells), environments_found(session, found, fixtures)

@@ -12,7 +12,8 @@ from ..project import Project
 from ..runtimes import RuntimeChoice
 from ..selection import Shard
 from ..session import Options, open_session
-from .options import ConfigPath, FixturesFolder, Patterns, ProfileName, RuntimeName, Workers
+from ..user_models import declared_among
+from .options import ConfigPath, FixturesFolder, Patterns, ProfileName, RuntimeName, Trust, Workers
 
 
 def save(
@@ -25,13 +26,14 @@ def save(
     shard: Annotated[
         str, typer.Option("--shard", metavar="I/N", help="Only this share of the savers.")
     ] = "1/1",
+    trust: Trust = False,
 ) -> None:
     """Save the cells' fixtures and run nothing, so that shards can be handed them with --fixtures."""
     project, progress = Project(config), Progress()
     wanted = Plan.make(project, profile, patterns or [], Shard.parse(shard)).own_fixtures()
     savers = list(dict.fromkeys(fixture.saver for fixture in wanted))
-    options = Options(runtime, workers, fixtures=fixtures and fixtures.resolve())
-    with open_session(project, [], savers, options, progress) as session:
+    options = Options(runtime, workers, fixtures=fixtures and fixtures.resolve(), trust=trust)
+    with open_session(project, [], savers, options, progress, declared_among(project, wanted)) as session:
         for _, reason in session.unavailable.values():
             raise InfrastructureError(f"A saver cannot run here: {reason}")
         ensure_fixtures(session, wanted, progress)

@@ -2,11 +2,13 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from ..cache import digest
 from ..cells import Cell, Verdict
 from ..config import Strings, listed
 from ..facts import Report
@@ -35,6 +37,16 @@ class Evidence:
     loader: Report
     judgement: Judgement
     content: Content
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    """What is known of a load before it is tried."""
+
+    format: str
+    architecture: str
+    saver: str
+    loader: str | None  # Any.
 
 
 class Signature(Section):
@@ -70,11 +82,24 @@ class Signature(Section):
             and self.content in (None, evidence.content)
         )
 
+    def foresees(self, verdict: Verdict, known: Circumstances) -> bool:
+        """Whether the file's architecture points to this verdict."""
+        return (
+            verdict in self.verdict
+            and not (self.error or self.log or self.recipes)
+            and bool(self.architecture and self.architecture.search(known.architecture))
+            and _holds(self.saver, known.saver)
+            and (known.loader is None or _holds(self.loader, known.loader))
+            and (not self.formats or known.format in self.formats)
+        )
+
 
 def _within(releases: str, report: Report) -> bool:
-    if not releases or report.environment is None:
-        return not releases
-    return SpecifierSet(releases).contains(report.environment.keras.removesuffix("-tf"), prereleases=True)
+    return _holds(releases, report.environment.keras) if report.environment else not releases
+
+
+def _holds(releases: str, keras: str) -> bool:
+    return not releases or SpecifierSet(releases).contains(keras.removesuffix("-tf"), prereleases=True)
 
 
 class DeploymentLog(Section):
@@ -97,7 +122,11 @@ class Mode(Section):
     cell: str
     signatures: list[Signature] = Field(min_length=1)
     lost_at_save: bool = False
+    spoils_reference: bool | None = None  # By default a silent mode does, unless it is lost at save.
     deployment_log: DeploymentLog | None = None
+
+    def is_foreseen(self, verdict: Verdict, known: Circumstances) -> bool:
+        return any(signature.foresees(verdict, known) for signature in self.signatures)
 
 
 class Noise(Section):
@@ -126,6 +155,32 @@ class Catalogue:
     def modes_of(self, evidence: Evidence) -> list[str]:
         found = sorted(n for n, mode in self.modes.items() if any(s.fits(evidence) for s in mode.signatures))
         return found or ([UNKNOWN] if evidence.judgement.verdict is Verdict.FAIL else [])
+
+    @cached_property
+    def _spoiling(self) -> dict[str, Mode]:
+        return {
+            name: mode
+            for name, mode in self.modes.items()
+            if any(Verdict.WRONG in signature.verdict for signature in mode.signatures)
+            and (not mode.lost_at_save if mode.spoils_reference is None else mode.spoils_reference)
+        }
+
+    @cached_property
+    def silent_digest(self) -> str:
+        """Changes with whatever decides `misreadings`."""
+        return digest({name: [s.model_dump(mode="json") for s in m.signatures] for name, m in self._spoiling.items()})
+
+    def misreadings(self, known: Circumstances) -> list[str]:
+        """The modes by which such a load may predict something else, and so is no reference."""
+        return [name for name, mode in self._spoiling.items() if mode.is_foreseen(Verdict.WRONG, known)]
+
+    def lost_at_save(self, known: Circumstances) -> list[str]:
+        """The modes by which the file may lack something that the model had in memory."""
+        return [
+            name
+            for name, mode in self.modes.items()
+            if mode.lost_at_save and any(mode.is_foreseen(v, known) for v in (Verdict.WRONG, Verdict.DEGRADED))
+        ]
 
     def noise_in(self, log: str) -> list[str]:
         return [name for name, noise in self.noise.items() if noise.pattern.search(log)]

@@ -17,14 +17,24 @@ class Judgement:
     max_abs_diff: float | None = None
 
 
-def judge(saver: Report, reference: Arrays, loader: Report, outputs: Arrays | None, device: str) -> Judgement:
+def judge(
+    saver: Report,
+    reference: Arrays | None,
+    loader: Report,
+    outputs: Arrays | None,
+    device: str,
+    doubt: str | None = None,
+) -> Judgement:
+    """`doubt` says why there is no reference, or why agreeing with it proves nothing."""
     if not loader.finished:
         return _unfinished(loader)
     got_to_work = loader.stage not in ("setup", "import") or outputs is not None
-    if device == "gpu" and got_to_work and (fault := devices.gpu_fault(loader, outputs is not None)):
+    if device == "gpu" and got_to_work and (fault := devices.gpu_fault(loader, bool(outputs))):
         return Judgement(Verdict.ERROR, fault)
     if outputs is None:
         return _raised(loader)
+    if reference is None:
+        return Judgement(Verdict.UNVERIFIED, doubt or "there is no reference", loader.lost)
     precision = "half" if "float16" in saver.architecture else "float32"
     tolerance = predictions.TOLERANCES[precision, device]
     comparison = predictions.compare(reference, outputs, tolerance)
@@ -34,8 +44,8 @@ def judge(saver: Report, reference: Arrays, loader: Report, outputs: Arrays | No
         lost = [*loader.lost, *training.losses(saver.training, loader.training, tolerance)]
     if comparison.difference:
         return Judgement(Verdict.WRONG, comparison.difference, loader.lost, comparison.max_abs_diff)
-    if comparison.blind_spot:
-        return Judgement(Verdict.UNVERIFIED, comparison.blind_spot, lost, comparison.max_abs_diff)
+    if blind_spot := doubt or comparison.blind_spot:
+        return Judgement(Verdict.UNVERIFIED, blind_spot, lost, comparison.max_abs_diff)
     if lost:
         return Judgement(Verdict.DEGRADED, f"lost {'; '.join(lost)}", lost, comparison.max_abs_diff)
     return Judgement(Verdict.PASS, max_abs_diff=comparison.max_abs_diff)

@@ -1,0 +1,92 @@
+"""``keras-matrix check``."""
+
+import shlex
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from ..cells import TREATMENTS, Verdict
+from ..checking import blockers_in, open_trial
+from ..environments.on_demand import environment_for
+from ..errors import UsageError
+from ..findings import WORKING, Findings, exit_code_of, findings_of
+from ..progress import Progress
+from ..project import Project
+from ..reports.model_report import show_file, show_modes, show_reference, show_verdicts
+from ..reports.terminal import standard_output
+from ..reports.text import printable
+from ..runtimes import RuntimeChoice
+from ..session import Options
+from ..user_models import Companions, UserModel, describe_model
+from .model_options import (
+    DEFAULT_TIMEOUT,
+    AllowUnverified,
+    Architecture,
+    AssumeBackend,
+    CustomObjects,
+    Inputs,
+    ModelPath,
+    Timeout,
+)
+from .options import AsJson, ConfigPath, NoCache, RuntimeName, Trust, Workers
+
+NEWEST = "keras"  # As a requirement.
+ON_HELP = "Names from matrix.yaml, requirements or a requirements.txt. Default: the newest Keras."
+
+
+def check(
+    path: ModelPath,
+    more: Annotated[list[str] | None, typer.Argument(metavar="", hidden=True)] = None,
+    on: Annotated[list[str] | None, typer.Option("--on", metavar="ENV...", help=ON_HELP)] = None,
+    architecture: Architecture = None,
+    custom_objects: CustomObjects = None,
+    inputs: Inputs = None,
+    assume_backend: AssumeBackend = None,
+    trust: Trust = False,
+    allow_unverified: AllowUnverified = False,
+    as_json: AsJson = False,
+    logs: Annotated[bool, typer.Option("--logs", help="Print the log of each load that goes amiss.")] = False,
+    config: ConfigPath = None,
+    runtime: RuntimeName = RuntimeChoice.AUTO,
+    workers: Workers = 0,
+    timeout: Timeout = DEFAULT_TIMEOUT,
+    no_cache: NoCache = False,
+) -> None:
+    """Say where your model works as it is, with the shim and as a fixed copy, and list every blocker."""
+    if more and not on:
+        raise UsageError(f"Expected one model, and found '{more[0]}' too. Quote a path that has spaces.")
+    project, progress, console = Project(config), Progress(), standard_output()
+    model = describe_model(project, path, Companions(architecture, custom_objects, inputs, assume_backend))
+    targets = {environment_for(project, text): text for text in [*(on or [NEWEST]), *(more or [])]}
+    blockers = {loader: blockers_in(project, model, loader) for loader in targets}
+    if not as_json:
+        show_file(model.file, blockers, console)
+    options = Options(runtime, workers, not no_cache, trust=trust, timeout=timeout)
+    with open_trial(project, model, list(targets), options, progress) as trial:
+        done = trial.run(list(targets), TREATMENTS)
+    findings = findings_of(trial, blockers, done)
+    for finished in done:
+        if finished.result.verdict is Verdict.ERROR or (logs and finished.result.verdict not in WORKING):
+            progress.say(f"--- {finished.result.id}\n{printable(finished.log).rstrip()}\n")
+    if as_json:
+        print(findings.model_dump_json(indent=1))
+    else:
+        show_reference(findings, console)
+        show_verdicts(findings, console)
+        show_modes(findings, (cell for cell in findings.cells if cell.treatment == "stock"), console)
+        _offer_fixes(findings, model, targets, [*project.config_option, *["--trust"] * trust], console)
+    raise typer.Exit(exit_code_of(findings, "stock", allow_unverified))
+
+
+def _offer_fixes(
+    findings: Findings, model: UserModel, targets: dict[str, str], options: list[str], console: Console
+) -> None:
+    verdicts = {(cell.loader, cell.treatment): cell.verdict for cell in findings.cells}
+    for loader, text in targets.items():
+        stock, fixed = verdicts[loader, "stock"], verdicts[loader, "fix"]
+        if fixed in WORKING and stock not in (Verdict.PASS, fixed):
+            command = ["keras-matrix", "fix", str(model.file.path), "--for", text]
+            command += ["-o", f"{model.name}-fixed.keras", *model.companions.as_arguments(), *options]
+            console.print(f"\nFor a proven copy that loads in {loader}:")
+            console.print(f"  {printable(shlex.join(command))}", style="bold")

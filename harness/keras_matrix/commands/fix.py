@@ -1,0 +1,79 @@
+"""``keras-matrix fix``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..cache import Cache
+from ..cells import Verdict
+from ..checking import blockers_in, open_trial
+from ..destination import check_destination, publish
+from ..environments.on_demand import environment_for
+from ..findings import exit_code_of, findings_of, is_accepted
+from ..progress import Progress
+from ..project import Project
+from ..reports.model_report import show_file, show_fix, show_reference
+from ..reports.terminal import standard_output
+from ..reports.text import printable
+from ..runtimes import RuntimeChoice
+from ..session import Options
+from ..user_models import Companions, describe_model
+from .model_options import (
+    DEFAULT_TIMEOUT,
+    AllowUnverified,
+    Architecture,
+    AssumeBackend,
+    CustomObjects,
+    Inputs,
+    ModelPath,
+    Timeout,
+)
+from .options import AsJson, ConfigPath, RuntimeName, Trust
+
+FOR_HELP = "A name from matrix.yaml, requirements or a requirements.txt."
+
+
+def fix(
+    path: ModelPath,
+    target: Annotated[str, typer.Option("--for", metavar="ENV", help=FOR_HELP)],
+    out: Annotated[Path, typer.Option("-o", "--output", metavar="OUT", help="The copy: *.keras or *.h5.")],
+    architecture: Architecture = None,
+    custom_objects: CustomObjects = None,
+    inputs: Inputs = None,
+    assume_backend: AssumeBackend = None,
+    trust: Trust = False,
+    allow_unverified: AllowUnverified = False,
+    as_json: AsJson = False,
+    config: ConfigPath = None,
+    runtime: RuntimeName = RuntimeChoice.AUTO,
+    timeout: Timeout = DEFAULT_TIMEOUT,
+) -> None:
+    """Write a copy that plain `load_model` opens, if it is proven to predict as the original did."""
+    project, progress, console = Project(config), Progress(), standard_output()
+    model = describe_model(project, path, Companions(architecture, custom_objects, inputs, assume_backend))
+    suffix = check_destination(out, model.paths)
+    loader = environment_for(project, target)
+    blockers = {loader: blockers_in(project, model, loader)}
+    if not as_json:
+        show_file(model.file, blockers, console)
+    cache = Cache.from_settings()
+    with cache.in_use(), cache.scratch() as scratch:
+        draft = scratch / f"fixed{suffix}"
+        options = Options(runtime, trust=trust, timeout=timeout, fixed_copy=draft)
+        with open_trial(project, model, [loader], options, progress) as trial:
+            [finished] = trial.run([loader], ["fix"])
+        findings = findings_of(trial, blockers, [finished])
+        if is_accepted(finished.result, allow_unverified):
+            publish(draft, out)
+            findings.output = str(out)
+    if finished.result.verdict is Verdict.ERROR:
+        progress.say(printable(finished.log))
+    if as_json:
+        print(findings.model_dump_json(indent=1))
+    else:
+        show_reference(findings, console)
+        show_fix(findings, finished.result.passes, console)
+        if finished.result.verdict is Verdict.UNVERIFIED and not allow_unverified:
+            console.print("The copy loads. To write it without a proof, add --allow-unverified.")
+    raise typer.Exit(exit_code_of(findings, "fix", allow_unverified))

@@ -1,0 +1,37 @@
+"""The arguments that `check`, `fix` and `bisect` share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class Backend(StrEnum):
+    TENSORFLOW = "tensorflow"
+    THEANO = "theano"
+
+
+DEFAULT_TIMEOUT = 600.0
+
+ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model's file or folder.")]
+Architecture = Annotated[
+    Path | None,
+    typer.Option("--architecture", metavar="FILE.json", help="For a file of weights. Default: one beside it."),
+]
+CustomObjects = Annotated[
+    Path | None, typer.Option("--custom-objects", metavar="FILE.py", help="Your own classes and functions.")
+]
+Inputs = Annotated[
+    Path | None, typer.Option("--inputs", metavar="FILE.npz", help="Default: made from the model's signature.")
+]
+AssumeBackend = Annotated[
+    Backend | None,
+    typer.Option("--assume-backend", case_sensitive=False, help="For an old file that records none."),
+]
+Timeout = Annotated[
+    float, typer.Option("--timeout", min=1, max=86_400, metavar="SECONDS", help="For one load of the model.")
+]
+AllowUnverified = Annotated[
+    bool, typer.Option("--allow-unverified", help="Accept a model whose predictions could not be compared.")
+]

@@ -1,0 +1,135 @@
+"""Make a user's model a fixture: find a release that reads it truly, and take its predictions there."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from .environments.on_demand import Saver
+from .errors import InfrastructureError, UsageError
+from .facts import Report
+from .fixtures import Origin
+from .inspection import stage, stage_for_saver
+from .judging.catalogue import Circumstances
+from .observations import OUTPUTS, sound
+from .probe import copy_plain
+from .progress import Progress
+from .session import Session
+from .user_models import UserModel
+
+UNKNOWN_BACKEND = (
+    "the file records no backend, and its layers compute differently on Theano. "
+    "Say which one trained it: --assume-backend, or `backend` in matrix.yaml"
+)
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    saver: Saver
+    report: Report
+    folder: Path  # What the probe left.
+    fault: str | None  # Why its predictions are no reference.
+
+
+def adopt(session: Session, model: UserModel, folder: Path, progress: Progress) -> tuple[Report, Origin]:
+    """Fills the fixture's folder. A model with no reference is still a fixture: it can be loaded."""
+    with session.cache.scratch() as scratch:
+        attempts = _try_savers(session, model, scratch, progress)
+        # Failing a true reading, one that predicted at least gives inputs that the model accepts.
+        best = min(attempts, key=lambda one: (bool(one.fault), not (one.folder / OUTPUTS).exists()))
+        shutil.move(best.folder, folder)
+    for unwanted in [OUTPUTS, "targets.npz"] if best.fault else []:
+        (folder / unwanted).unlink(missing_ok=True)
+    if model.companions.custom_objects:
+        shutil.copyfile(model.companions.custom_objects, folder / "custom_objects.py")
+    own = stage(model.file, folder).name
+    is_exact = best.saver.is_exact and model.file.records_keras
+    origin = Origin(
+        keras=model.file.keras,
+        backend=model.backend or "tensorflow",
+        step=model.file.step,
+        unpickled=best.report.model,
+        reference=None if best.fault else "reloaded" if is_exact else "neighbour",
+        taken_in=None if best.fault else best.saver.name,
+        doubt=_doubt(model, attempts, best),
+        passed_over=[attempt.fault for attempt in attempts if attempt.fault and not best.fault],
+    )
+    architecture = model.file.config or best.report.architecture
+    return best.report.model_copy(update={"model": own, "architecture": architecture}), origin
+
+
+def _doubt(model: UserModel, attempts: list[_Attempt], best: _Attempt) -> str | None:
+    if best.fault:
+        return f"there is no reference: {attempts[0].fault}"
+    return UNKNOWN_BACKEND if model.file.needs_backend and not model.backend else None
+
+
+def _try_savers(session: Session, model: UserModel, scratch: Path, progress: Progress) -> list[_Attempt]:
+    (scratch / "files").mkdir()
+    files = {"model": stage_for_saver(model.file, scratch / "files")}
+    for key, name in (("inputs", "inputs.npz"), ("custom_objects", "custom_objects.py")):
+        if given := getattr(model.companions, key):
+            files[key] = Path(shutil.copyfile(given, scratch / "files" / name))
+    attempts: list[_Attempt] = []
+    for saver in model.savers:
+        if attempts and _misreading(session, model, saver):
+            continue
+        try:
+            session.runtime.build(session.lock(saver.name, progress), progress)
+        except UsageError:
+            continue  # No resolver accepts it. The first is known to be locked.
+        attempts.append(_attempt(session, model, saver, files, scratch / saver.name))
+        if not _is_worth_another(session, model, attempts[-1]):
+            break
+    return attempts
+
+
+def _attempt(session: Session, model: UserModel, saver: Saver, files: dict[str, Path], folder: Path) -> _Attempt:
+    with (
+        session.probe(saver.name) as probe,
+        probe.job("reference", files, session.timeout, format=model.file.format) as (report, outputs),
+    ):
+        copy_plain(outputs, folder)
+    if sound(report).ending.timed_out:
+        raise InfrastructureError(
+            f"{model.name} took more than {session.timeout:g} s in {saver.name}. "
+            f"Allow more with --timeout, or `timeout` in matrix.yaml.\n{report.log}"
+        )
+    if report.stage in ("setup", "import") and (report.error or not report.finished):
+        raise InfrastructureError(f"The probe failed in {saver.name}: {_failure(report)}\n{report.log}")
+    if report.error and report.stage == "inputs" and "inputs" in files:
+        raise UsageError(f"{model.companions.inputs}: {report.error.message}")
+    if report.error or not report.finished:
+        fault = f"in {saver.name}, {_STAGES.get(report.stage, 'it')} fails ({_failure(report)})"
+    else:
+        fault = report.doubt or _misreading(session, model, saver)
+    return _Attempt(saver, report, folder, fault)
+
+
+_STAGES = {
+    "custom-objects": "your file of custom objects",
+    "load": "loading",
+    "inputs": "making inputs",
+    "predict": "predicting",
+}
+
+
+def _failure(report: Report) -> str:
+    return report.error.summary if report.error else f"the process died: {report.ending}"
+
+
+def _misreading(session: Session, model: UserModel, saver: Saver) -> str | None:
+    """A release can load its own file and quietly get it wrong."""
+    reader = session.project.environment(saver.name).keras
+    modes = session.catalogue.misreadings(circumstances_of(model, reader))
+    return f"{saver.name} may load the file and predict something else ({', '.join(modes)})" if modes else None
+
+
+def _is_worth_another(session: Session, model: UserModel, attempt: _Attempt) -> bool:
+    """Another release is a download, and is no help for want of the user's classes or of inputs."""
+    lacks_layers = not model.companions.custom_objects and model.file.custom_layers
+    is_readers_fault = attempt.report.stage in ("load", "predict") or _misreading(session, model, attempt.saver)
+    return bool(attempt.fault and is_readers_fault and not lacks_layers)
+
+
+def circumstances_of(model: UserModel, loader: str | None) -> Circumstances:
+    return Circumstances(model.file.format, model.file.config, model.file.keras, loader)

@@ -1,0 +1,131 @@
+"""The findings on a user's model, in the terminal."""
+
+import textwrap
+from collections.abc import Iterable
+from itertools import groupby
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from ..cells import TREATMENTS, Verdict
+from ..findings import WORKING, Findings
+from ..inspection import Blocker, ModelFile
+from ..results import CellResult
+from .terminal import COLOURS
+from .text import MARKS, printable
+
+FORMAT_WORDS = {
+    "h5": "HDF5",
+    "h5-as-keras": "HDF5 under a .keras name",
+    "keras": "a .keras archive",
+    "keras-windows": "a .keras archive with Windows' paths",
+    "savedmodel": "a SavedModel",
+    "json-weights": "weights, with their architecture in JSON",
+}
+CONTAINER_WORDS = {"plain": "{}", "pickle": "a pickle", "zipped": "{}, in an archive", "unzipped": "{}, unzipped"}
+
+
+def say(console: Console, text: str, indent: str = "", style: str | None = None) -> None:
+    """A paragraph. Much of it comes from the model's file, which must not steer the terminal."""
+    hanging = " " * len(indent) + ("" if indent.strip() else "  " if indent else "")
+    wrapped = textwrap.fill(
+        printable(text), console.width, initial_indent=indent, subsequent_indent=hanging, break_long_words=False, break_on_hyphens=False
+    )
+    console.print(wrapped, style=style)
+
+
+def show_file(file: ModelFile, blockers: dict[str, list[Blocker]], console: Console) -> None:
+    backend = f" on {file.backend}" if file.backend else ", backend not recorded"
+    facts = {
+        "format": CONTAINER_WORDS[file.container].format(FORMAT_WORDS[file.format]),
+        "architecture": file.architecture and str(file.architecture),
+        "saved by": f"Keras {file.keras}{'' if file.records_keras else ' or so (not recorded)'}{backend}",
+        "custom objects": ", ".join(f"{one.name} ({one.kind})" for one in file.custom_objects) or "none",
+        "embedded code": "; ".join(file.code) or "none",
+    }
+    console.print(printable(str(file.path)), style="bold")
+    for label, value in facts.items():
+        if value:
+            say(console, value, f"  {label:<16}")
+    for loader, found in blockers.items():
+        console.print(f"\nBlockers in {loader}{':' if found else ': none is foreseen.'}")
+        for blocker in found:
+            say(console, blocker.text + ("" if blocker.is_repairable else " No repair can cure this."), "  - ")
+    console.print()
+
+
+def show_reference(findings: Findings, console: Console) -> None:
+    reference = findings.reference
+    if reference.environment:
+        where = f"Reference: the file's predictions in {title_of(findings, reference.environment)}"
+        if reference.kind == "neighbour":
+            say(console, f"{where}, a neighbour of the release that saved it.", style="yellow")
+        else:
+            say(console, f"{where}, which saved it.")
+    for note in reference.notes:
+        say(console, _sentence(note), "  - ")
+    if reference.doubt:
+        say(console, f"Nothing can be proven, since {reference.doubt}.", style="yellow")
+    for name in findings.lost_at_save:
+        mode = findings.modes[name]
+        warning = f"Warning: {mode.title} ({name}). If that applies here, the file itself lacks it"
+        say(console, f"{warning}, and no check or repair can tell. {mode.remedy}", style="yellow")
+
+
+def show_verdicts(findings: Findings, console: Console) -> None:
+    table = Table("target", *TREATMENTS, box=box.SIMPLE_HEAD, pad_edge=False)
+    for loader, cells in groupby(findings.cells, lambda cell: cell.loader):
+        verdicts = [Text(cell.verdict, COLOURS.get(MARKS[cell.verdict], "red")) for cell in cells]
+        table.add_row(Text(title_of(findings, loader)), *verdicts)
+    console.print(table, soft_wrap=False)
+    for (loader, verdict, reason), alike in groupby(findings.cells, lambda c: (c.loader, c.verdict, c.reason)):
+        cells_alike = list(alike)
+        treatments = " and ".join(cell.treatment for cell in cells_alike)
+        if verdict is Verdict.PASS:
+            reason = f"the largest difference is {max(cell.max_abs_diff or 0 for cell in cells_alike):.2g}"
+        elif reason == findings.reference.doubt:
+            reason = "it loads"
+        console.print(f"{loader}, {treatments}: {cells_alike[0].outcome}", style="bold")
+        say(console, _sentence(reason), "  ")
+
+
+def show_modes(findings: Findings, cells: Iterable[CellResult], console: Console) -> None:
+    names = dict.fromkeys(name for cell in cells if cell.verdict not in WORKING for name in cell.modes)
+    for name in filter(findings.modes.__contains__, names):
+        console.print(f"\n{name}: {findings.modes[name].title}", style="bold")
+        say(console, findings.modes[name].cause, "  Cause:  ")
+        say(console, findings.modes[name].remedy, "  Remedy: ")
+
+
+def show_fix(findings: Findings, edits: list[str], console: Console) -> None:
+    cell = findings.cells[0]
+    if findings.output is None:
+        console.print(f"\nNothing was written. In {title_of(findings, cell.loader)}: {cell.outcome}", style="bold red")
+        if cell.reason != findings.reference.doubt:
+            say(console, _sentence(cell.reason), "  ")
+        return
+    for heading, lines in (("Edits", edits), ("Lost", cell.lost)):
+        console.print(f"\n{heading}:" if lines else f"\n{heading}: none.")
+        for line in lines:
+            say(console, line, "  - ")
+    console.print(f"\nWrote {printable(findings.output)}: {cell.verdict}", style="bold")
+    proof = f"Plain `load_model` opens it in {title_of(findings, cell.loader)}."
+    if cell.max_abs_diff is not None:
+        proof += f" The largest difference from the reference is {cell.max_abs_diff:.2g}."
+    if cell.verdict is Verdict.UNVERIFIED:
+        proof += f" It is not proven to predict the same: {cell.reason}."
+    if findings.model.custom_objects:
+        proof += " Pass it the custom objects that the copy still uses."
+    say(console, proof, "  ")
+
+
+def title_of(findings: Findings, name: str) -> str:
+    found = findings.environments[name]
+    return f"{name} (Keras {found.keras}, TensorFlow {found.tensorflow})" if found.keras else name
+
+
+def _sentence(text: str) -> str:
+    first = text.partition(" ")[0]
+    return (text[:1].upper() + text[1:] if first.isalpha() else text).rstrip(".") + "."
