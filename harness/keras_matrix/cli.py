@@ -14,6 +14,8 @@ from .errors import ExitCode, MatrixError
 COMMANDS = {
     "run": "run.run",
     "cell": "cell.cell",
+    "check": "check.check",
+    "fix": "fix.fix",
     "list": "listing.list_cells",
     "modes": "listing.modes",
     "save": "save.save",

@@ -1,6 +1,5 @@
 """Expand a profile's rules into cells."""
 
-import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -10,6 +9,8 @@ from .cells import FORMATS, TREATMENTS, Cell, FixtureId
 from .config import Pick, Profile, Rule
 from .errors import UsageError, suggest
 from .judging.catalogue import Catalogue
+from .model_rules import expand_models
+from .patterns import chosen, is_built_in, picked
 from .project import Project
 from .selection import matches
 from .yaml_file import Location, YamlFile
@@ -53,14 +54,26 @@ def parse_cell(project: Project, cell_id: str) -> Cell:
     if len(segments) != len(_axes(project)):
         shape = "recipe/saver/format/loader/treatment"
         raise UsageError(f"Unknown cell '{cell_id}': an id is {shape}. `keras-matrix list` shows them.")
+    if segments[0] in project.config.models:
+        return _model_cell(project, "/".join(segments))
     for segment, (axis, known) in zip(segments, _axes(project).items(), strict=True):
-        if segment not in known and not _is_built_in(project, axis, segment):
+        if segment not in known and not is_built_in(project, axis, segment):
             advice = suggest(segment, known)
             raise UsageError(f"Unknown cell '{cell_id}': there is no {axis[:-1]} '{segment}'. {advice}")
     fixture = FixtureId(*segments[:3])
     if obstacle := _obstacle(project, fixture):
         raise UsageError(f"Unknown cell '{cell_id}': {obstacle}. Choose another saver or format.")
     return Cell(fixture, *segments[3:])
+
+
+def _model_cell(project: Project, cell_id: str) -> Cell:
+    """Its loader may be named after requirements, which only a profile holds."""
+    cells = {cell.id: cell for name in project.config.profiles for cell in plan_profile(project, name)}
+    name = cell_id.partition("/")[0]
+    if cell_id not in cells:
+        advice = suggest(cell_id, [known for known in cells if known.startswith(f"{name}/")])
+        raise UsageError(f"Unknown cell '{cell_id}': no profile has it. {advice}")
+    return cells[cell_id]
 
 
 def _axes(project: Project) -> dict[str, Iterable[str]]:
@@ -74,19 +87,17 @@ def _axes(project: Project) -> dict[str, Iterable[str]]:
     }
 
 
-def _is_built_in(project: Project, axis: object, name: str) -> bool:
-    """No pattern matches an environment that the file does not declare, but its full name does."""
-    return axis in ("savers", "loaders") and name in project.environments
-
-
 def _expand(project: Project, profile: Profile, rule: Rule, location: Location) -> list[Cell]:
     written = {axis: (getattr(rule, axis), (*location, axis)) for axis in _axes(project)}
     if rule.loaders is None:
         if profile.loaders is None:
             raise project.file.error(location, "this rule needs the key 'loaders', as its profile has none.")
         written["loaders"] = profile.loaders, (*location[:2], "loaders")
+    _check_keys(project, rule, location)
+    if rule.models is not None:
+        return expand_models(project, rule, location, *written["loaders"])
     recipes, savers, formats, loaders, treatments = (
-        _chosen(project, known, *written[axis]) for axis, known in _axes(project).items()
+        chosen(project, known, *written[axis]) for axis, known in _axes(project).items()
     )
     fixtures = [one for recipe in recipes for one in _fixtures(project, recipe, savers, formats, rule.pick)]
     if not fixtures:
@@ -95,43 +106,26 @@ def _expand(project: Project, profile: Profile, rule: Rule, location: Location) 
     return [
         Cell(fixture, *names)
         for fixture in fixtures
-        for names in product(_picked(loaders, rule.pick.loaders, str(fixture)), treatments)
+        for names in product(picked(loaders, rule.pick.loaders, str(fixture)), treatments)
     ]
+
+
+def _check_keys(project: Project, rule: Rule, location: Location) -> None:
+    for key in ("recipes", "savers", "formats"):
+        if rule.models is None and getattr(rule, key) is None:
+            raise project.file.error(location, f"{'.'.join(map(str, location))} needs the key '{key}'.")
+        if rule.models is not None and getattr(rule, key) is not None:
+            message = f"a rule with 'models' takes no '{key}': each file has its own. Make it two rules."
+            raise project.file.error((*location, key), message)
 
 
 def _fixtures(
     project: Project, recipe: str, savers: list[str], formats: list[str], pick: Pick
 ) -> Iterator[FixtureId]:
     written = {s: [f for f in formats if not _obstacle(project, FixtureId(recipe, s, f))] for s in savers}
-    for saver in _picked([saver for saver in savers if written[saver]], pick.savers, recipe):
-        for name in _picked(written[saver], pick.formats, f"{recipe}/{saver}"):
+    for saver in picked([saver for saver in savers if written[saver]], pick.savers, recipe):
+        for name in picked(written[saver], pick.formats, f"{recipe}/{saver}"):
             yield FixtureId(recipe, saver, name)
-
-
-def _picked(names: list[str], count: int | None, owner: str) -> list[str]:
-    """Rendezvous hashing: a name's score depends on no other name, so a new one moves few cells."""
-    ranked = sorted(names, key=lambda name: hashlib.sha256(f"{owner}/{name}".encode()).digest())
-    return [name for name in names if name in ranked[:count]]
-
-
-def _chosen(project: Project, known: Iterable[str], patterns: list[str], location: Location) -> list[str]:
-    if not patterns:
-        raise project.file.error(location, f"this rule matches nothing: '{location[-1]}' is empty.")
-    chosen: list[str] = []
-    for index, pattern in enumerate(patterns):
-        removes, glob = pattern.startswith("!"), pattern.removeprefix("!")
-        is_named = _is_built_in(project, location[-1], glob)
-        found = [glob] if is_named else [name for name in known if fnmatchcase(name, glob)]
-        if not found:
-            message = f"'{pattern}' matches nothing in {location[-1]}. {suggest(glob, known)}"
-            raise project.file.error((*location, index), message)
-        chosen = [name for name in chosen if name not in found] if removes else chosen + found
-    if not chosen:
-        message = (
-            f"this rule matches nothing: '!' leaves no {location[-1]}. It removes from what is before it."
-        )
-        raise project.file.error(location, message)
-    return list(dict.fromkeys(chosen))
 
 
 def _obstacle(project: Project, fixture: FixtureId) -> str | None:
@@ -161,7 +155,7 @@ def _reproductions(project: Project) -> Iterator[Cell]:
 
 def _controls(project: Project, fixtures: Iterable[FixtureId]) -> Iterator[Cell]:
     """Each fixture in its own saver; a Windows file in the twin that has the same separator."""
-    for fixture in fixtures:
+    for fixture in (fixture for fixture in fixtures if fixture.recipe not in project.config.models):
         loader = fixture.saver
         if fixture.format == "keras-windows":
             twin = project.environment(loader).model_copy(update={"separator": "windows"})
