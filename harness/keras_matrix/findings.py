@@ -47,7 +47,9 @@ class Findings(BaseModel):
     environments: dict[str, EnvironmentResult]
     modes: dict[str, ModeText]
     cells: list[CellResult]
-    output: str | None = None  # The copy that `fix` wrote.
+    # The copy that `fix` wrote, and how it differs from the original.
+    output: str | None = None
+    edits: list[str] = []
 
 
 def findings_of(trial: Trial, blockers: dict[str, list[Blocker]], done: list[Finished]) -> Findings:
@@ -68,7 +70,9 @@ def findings_of(trial: Trial, blockers: dict[str, list[Blocker]], done: list[Fin
         ),
         lost_at_save=lost_at_save,
         environments=environments_found(session, found, [(trial.model.fixture, trial.provenance)]),
-        modes=modes_among([*lost_at_save, *(name for cell in cells for name in cell.modes)], session.catalogue),
+        modes=modes_among(
+            [*lost_at_save, *(name for cell in cells for name in cell.modes)], session.catalogue
+        ),
         cells=cells,
     )
 
@@ -81,4 +85,6 @@ def exit_code_of(findings: Findings, treatment: str, allow_unverified: bool) -> 
     if not all(cell.verdict.is_about_the_model for cell in findings.cells):
         return ExitCode.INFRASTRUCTURE
     deciding = [cell for cell in findings.cells if cell.treatment == treatment]
-    return ExitCode.OK if all(is_accepted(cell, allow_unverified) for cell in deciding) else ExitCode.UNEXPECTED
+    return (
+        ExitCode.OK if all(is_accepted(cell, allow_unverified) for cell in deciding) else ExitCode.UNEXPECTED
+    )

@@ -83,7 +83,9 @@ def _try_savers(session: Session, model: UserModel, scratch: Path, progress: Pro
     return attempts
 
 
-def _attempt(session: Session, model: UserModel, saver: Saver, files: dict[str, Path], folder: Path) -> _Attempt:
+def _attempt(
+    session: Session, model: UserModel, saver: Saver, files: dict[str, Path], folder: Path
+) -> _Attempt:
     with (
         session.probe(saver.name) as probe,
         probe.job("reference", files, session.timeout, format=model.file.format) as (report, outputs),
@@ -98,8 +100,8 @@ def _attempt(session: Session, model: UserModel, saver: Saver, files: dict[str, 
         raise InfrastructureError(f"The probe failed in {saver.name}: {_failure(report)}\n{report.log}")
     if report.error and report.stage == "inputs" and "inputs" in files:
         raise UsageError(f"{model.companions.inputs}: {report.error.message}")
-    if report.error or not report.finished:
-        fault = f"in {saver.name}, {_STAGES.get(report.stage, 'it')} fails ({_failure(report)})"
+    if report.stage in _STAGES and (report.error or not report.finished):
+        fault = f"in {saver.name}, {_STAGES[report.stage]} fails ({_failure(report)})"
     else:
         fault = report.doubt or _misreading(session, model, saver)
     return _Attempt(saver, report, folder, fault)
@@ -110,6 +112,7 @@ _STAGES = {
     "load": "loading",
     "inputs": "making inputs",
     "predict": "predicting",
+    "save": "saving the unpickled model",
 }
 
 
@@ -121,13 +124,19 @@ def _misreading(session: Session, model: UserModel, saver: Saver) -> str | None:
     """A release can load its own file and quietly get it wrong."""
     reader = session.project.environment(saver.name).keras
     modes = session.catalogue.misreadings(circumstances_of(model, reader))
-    return f"{saver.name} may load the file and predict something else ({', '.join(modes)})" if modes else None
+    return (
+        f"{saver.name} may load the file and predict something else ({', '.join(modes)})" if modes else None
+    )
 
 
 def _is_worth_another(session: Session, model: UserModel, attempt: _Attempt) -> bool:
     """Another release is a download, and is no help for want of the user's classes or of inputs."""
-    lacks_layers = not model.companions.custom_objects and model.file.custom_layers
-    is_readers_fault = attempt.report.stage in ("load", "predict") or _misreading(session, model, attempt.saver)
+    lacks_layers = any(
+        one.kind in ("layer", "model") and one.name not in model.supplied for one in model.file.custom_objects
+    )
+    is_readers_fault = attempt.report.stage in ("load", "predict") or _misreading(
+        session, model, attempt.saver
+    )
     return bool(attempt.fault and is_readers_fault and not lacks_layers)
 
 

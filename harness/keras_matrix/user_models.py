@@ -4,7 +4,7 @@ import re
 import unicodedata
 import zipfile
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -58,20 +58,22 @@ class UserModel:
     @property
     def paths(self) -> list[Path]:
         """Every file and folder that is read."""
-        return [*self.file.parts, *filter(None, [self.companions.custom_objects, self.companions.inputs])]
+        others = [self.file.architecture, self.companions.custom_objects, self.companions.inputs]
+        return [self.file.path, *(path for path in others if path and path.exists())]
 
     @property
     def supplied(self) -> frozenset[str]:
         """The custom objects that the user's file mentions. Only running it can say more."""
         text = read_text(self.companions.custom_objects) if self.companions.custom_objects else ""
         words = set(re.findall(r"\w+", text))
-        return frozenset(one.name for one in self.file.custom_objects if one.name.rpartition(">")[2] in words)
+        return frozenset(one.name for one in self.file.custom_objects if one.name in words)
 
     @cached_property
     def source(self) -> str:
         """Stands for everything that the user supplied, as a recipe's source does for a recipe."""
         contents = [digest_files(path.parent, [path, *path.rglob("*")]) for path in self.paths]
-        return digest(contents, self.backend, [saver.name for saver in self.savers])
+        facts = asdict(self.file) | {"path": None, "architecture": None}
+        return digest(contents, facts, self.backend, [saver.name for saver in self.savers])
 
 
 def describe_model(project: Project, path: Path, companions: Companions, name: str = "") -> UserModel:
@@ -101,7 +103,9 @@ def declared_model(project: Project, name: str) -> UserModel:
     try:
         if name in project.recipes:
             raise UsageError(f"a recipe is called '{name}' too. Give the model another name.")
-        return describe_model(project, located(spec.path) or project.root, Companions(*files, spec.backend), name)
+        return describe_model(
+            project, located(spec.path) or project.root, Companions(*files, spec.backend), name
+        )
     except UsageError as error:
         raise project.file.error(("models", name), str(error)) from error
 
@@ -142,4 +146,6 @@ def _check_inputs(path: Path) -> None:
     except (EOFError, OSError, TypeError, ValueError, zipfile.BadZipFile) as error:
         raise UsageError(f"Cannot read inputs from {path}: {error}. {advice}") from error
     if len(rows) != 1 or rows == {0}:
-        raise UsageError(f"The arrays in {path} must have the same number of rows, and at least one. {advice}")
+        raise UsageError(
+            f"The arrays in {path} must have the same number of rows, and at least one. {advice}"
+        )

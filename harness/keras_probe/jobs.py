@@ -57,7 +57,8 @@ def _write_fixed_copy(keras: Any, job: dict[str, Any], report: Report) -> None:
     objects = _custom_objects(keras, job, report)
     model = _repair(keras, job, objects, report)
     with report.stage("save"):
-        written = _shims().save_repaired(model, report.folder / "fixed", objects, keras=keras)
+        stem, suffix = report.folder / "fixed", job.get("suffix")
+        written = _shims().save_repaired(model, stem, objects, keras=keras, suffix=suffix)
     report.facts["model"] = os.path.basename(written)
 
 

@@ -13,6 +13,7 @@ from ..environments.on_demand import environment_for
 from ..findings import exit_code_of, findings_of, is_accepted
 from ..progress import Progress
 from ..project import Project
+from ..reports.edits import describe_edit
 from ..reports.model_report import show_file, show_fix, show_reference
 from ..reports.terminal import standard_output
 from ..reports.text import printable
@@ -66,14 +67,14 @@ def fix(
         findings = findings_of(trial, blockers, [finished])
         if is_accepted(finished.result, allow_unverified):
             publish(draft, out)
-            findings.output = str(out)
+            findings.output, findings.edits = str(out), list(map(describe_edit, finished.result.passes))
     if finished.result.verdict is Verdict.ERROR:
         progress.say(printable(finished.log))
     if as_json:
         print(findings.model_dump_json(indent=1))
     else:
         show_reference(findings, console)
-        show_fix(findings, finished.result.passes, console)
+        show_fix(findings, console)
         if finished.result.verdict is Verdict.UNVERIFIED and not allow_unverified:
             console.print("The copy loads. To write it without a proof, add --allow-unverified.")
     raise typer.Exit(exit_code_of(findings, "fix", allow_unverified))

@@ -17,13 +17,16 @@ DEFAULT_TIMEOUT = 600.0
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model's file or folder.")]
 Architecture = Annotated[
     Path | None,
-    typer.Option("--architecture", metavar="FILE.json", help="For a file of weights. Default: one beside it."),
+    typer.Option(
+        "--architecture", metavar="FILE.json", help="For a file of weights. Default: one beside it."
+    ),
 ]
 CustomObjects = Annotated[
     Path | None, typer.Option("--custom-objects", metavar="FILE.py", help="Your own classes and functions.")
 ]
 Inputs = Annotated[
-    Path | None, typer.Option("--inputs", metavar="FILE.npz", help="Default: made from the model's signature.")
+    Path | None,
+    typer.Option("--inputs", metavar="FILE.npz", help="Default: made from the model's signature."),
 ]
 AssumeBackend = Annotated[
     Backend | None,

@@ -59,7 +59,9 @@ def run(
     project, progress, folder = Project(config), Progress(), ResultsFolder(out)
     plan = Plan.make(project, profile, patterns or [], Shard.parse(shard))
     cells = plan.own_cells()
-    options = Options(runtime, workers, not no_cache, fresh, update_expected, fixtures and fixtures.resolve(), trust)
+    options = Options(
+        runtime, workers, not no_cache, fresh, update_expected, fixtures and fixtures.resolve(), trust
+    )
     with open_session(project, cells, environments_of(cells), options, progress) as session:
         folder.clear()
         outcomes, environments = _execute(session, cells, folder, progress)

@@ -168,7 +168,9 @@ class Catalogue:
     @cached_property
     def silent_digest(self) -> str:
         """Changes with whatever decides `misreadings`."""
-        return digest({name: [s.model_dump(mode="json") for s in m.signatures] for name, m in self._spoiling.items()})
+        return digest(
+            {name: [s.model_dump(mode="json") for s in m.signatures] for name, m in self._spoiling.items()}
+        )
 
     def misreadings(self, known: Circumstances) -> list[str]:
         """The modes by which such a load may predict something else, and so is no reference."""
@@ -179,7 +181,8 @@ class Catalogue:
         return [
             name
             for name, mode in self.modes.items()
-            if mode.lost_at_save and any(mode.is_foreseen(v, known) for v in (Verdict.WRONG, Verdict.DEGRADED))
+            if mode.lost_at_save
+            and any(mode.is_foreseen(v, known) for v in (Verdict.WRONG, Verdict.DEGRADED))
         ]
 
     def noise_in(self, log: str) -> list[str]:

@@ -24,14 +24,24 @@ FORMAT_WORDS = {
     "savedmodel": "a SavedModel",
     "json-weights": "weights, with their architecture in JSON",
 }
-CONTAINER_WORDS = {"plain": "{}", "pickle": "a pickle", "zipped": "{}, in an archive", "unzipped": "{}, unzipped"}
+CONTAINER_WORDS = {
+    "plain": "{}",
+    "pickle": "a pickle",
+    "zipped": "{}, in an archive",
+    "unzipped": "{}, unzipped",
+}
 
 
 def say(console: Console, text: str, indent: str = "", style: str | None = None) -> None:
     """A paragraph. Much of it comes from the model's file, which must not steer the terminal."""
     hanging = " " * len(indent) + ("" if indent.strip() else "  " if indent else "")
     wrapped = textwrap.fill(
-        printable(text), console.width, initial_indent=indent, subsequent_indent=hanging, break_long_words=False, break_on_hyphens=False
+        printable(text),
+        console.width,
+        initial_indent=indent,
+        subsequent_indent=hanging,
+        break_long_words=False,
+        break_on_hyphens=False,
     )
     console.print(wrapped, style=style)
 
@@ -52,7 +62,9 @@ def show_file(file: ModelFile, blockers: dict[str, list[Blocker]], console: Cons
     for loader, found in blockers.items():
         console.print(f"\nBlockers in {loader}{':' if found else ': none is foreseen.'}")
         for blocker in found:
-            say(console, blocker.text + ("" if blocker.is_repairable else " No repair can cure this."), "  - ")
+            say(
+                console, blocker.text + ("" if blocker.is_repairable else " No repair can cure this."), "  - "
+            )
     console.print()
 
 
@@ -80,7 +92,9 @@ def show_verdicts(findings: Findings, console: Console) -> None:
         verdicts = [Text(cell.verdict, COLOURS.get(MARKS[cell.verdict], "red")) for cell in cells]
         table.add_row(Text(title_of(findings, loader)), *verdicts)
     console.print(table, soft_wrap=False)
-    for (loader, verdict, reason), alike in groupby(findings.cells, lambda c: (c.loader, c.verdict, c.reason)):
+    for (loader, verdict, reason), alike in groupby(
+        findings.cells, lambda c: (c.loader, c.verdict, c.reason)
+    ):
         cells_alike = list(alike)
         treatments = " and ".join(cell.treatment for cell in cells_alike)
         if verdict is Verdict.PASS:
@@ -99,14 +113,16 @@ def show_modes(findings: Findings, cells: Iterable[CellResult], console: Console
         say(console, findings.modes[name].remedy, "  Remedy: ")
 
 
-def show_fix(findings: Findings, edits: list[str], console: Console) -> None:
+def show_fix(findings: Findings, console: Console) -> None:
     cell = findings.cells[0]
     if findings.output is None:
-        console.print(f"\nNothing was written. In {title_of(findings, cell.loader)}: {cell.outcome}", style="bold red")
+        console.print(
+            f"\nNothing was written. In {title_of(findings, cell.loader)}: {cell.outcome}", style="bold red"
+        )
         if cell.reason != findings.reference.doubt:
             say(console, _sentence(cell.reason), "  ")
         return
-    for heading, lines in (("Edits", edits), ("Lost", cell.lost)):
+    for heading, lines in (("Edits", findings.edits), ("Lost", cell.lost)):
         console.print(f"\n{heading}:" if lines else f"\n{heading}: none.")
         for line in lines:
             say(console, line, "  - ")
