@@ -21,7 +21,8 @@ def conclude(
     reference = read_arrays(fixture.folder / OUTPUTS) if provenance.reference else None
     if origin:
         saver = _as_the_file_has_it(saver, origin, report)
-    judgement = judge(saver, reference, report, observation.outputs, device, origin and origin.doubt)
+    doubt = origin.doubt if origin else None
+    judgement = judge(saver, reference, report, observation.outputs, device, doubt)
     content = content_of(fixture.folder / provenance.file_for(cell.treatment))
     modes = catalogue.modes_of(Evidence(cell, saver, report, judgement, content))
     if report.stage == "import" and modes == [UNKNOWN]:
@@ -42,7 +43,7 @@ def conclude(
 
 
 def _as_the_file_has_it(reader: Report, origin: Origin, loader: Report) -> Report:
-    """A user's reference comes from a reload, perhaps in another release, which may drop the optimizer's state."""
+    """A user's reference comes from a reload, perhaps in a neighbour, which may drop training state."""
     environment = reader.environment and reader.environment.model_copy(update={"keras": origin.keras})
     training = reader.training if origin.reference else None
     if training and loader.training and origin.step not in (None, training.step):

@@ -100,6 +100,7 @@ def _attempt(
         raise InfrastructureError(f"The probe failed in {saver.name}: {_failure(report)}\n{report.log}")
     if report.error and report.stage == "inputs" and "inputs" in files:
         raise UsageError(f"{model.companions.inputs}: {report.error.message}")
+    fault: str | None
     if report.stage in _STAGES and (report.error or not report.finished):
         fault = f"in {saver.name}, {_STAGES[report.stage]} fails ({_failure(report)})"
     else:
