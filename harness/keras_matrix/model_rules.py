@@ -28,7 +28,7 @@ def expand_models(
 
 def _targets(project: Project, written: list[str], location: Location) -> list[str]:
     """Each is a pattern over the declared environments, or anything that `check --on` takes."""
-    patterns, known = [], list(project.config.environments)
+    patterns = []
     for index, text in enumerate(written):
         if re.fullmatch(r"!.*|[^=<>~]*[*?\[][^=<>~]*", text):
             patterns.append(text)
@@ -38,5 +38,4 @@ def _targets(project: Project, written: list[str], location: Location) -> list[s
             patterns.append(environment_for(project, str(file) if file.is_file() else text))
         except UsageError as error:
             raise project.file.error((*location, index), str(error)) from error
-        known.append(patterns[-1])
-    return chosen(project, dict.fromkeys(known), patterns, location)
+    return chosen(project, project.config.environments, patterns, location)
