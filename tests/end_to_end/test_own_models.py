@@ -1,0 +1,128 @@
+"""`check`, `fix` and `models:`, on files that real releases saved and that are then treated as a user's."""
+
+import json
+import re
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+
+from keras_matrix.project import BUILTIN
+
+pytestmark = pytest.mark.tensorflow
+
+LOCAL = ["--runtime", "local"]
+FILES = {
+    "adam-cnn/k2.2.4/h5": "best model (92.3) é.H5",
+    "hard-sigmoid/k2.15/h5": "gates.h5",
+    "sequential-cnn/k2.15/keras-windows": "windows.keras",
+    "lambda-layer/k2.15/h5": "lambda.h5",
+    "nested-normalization/k3.9.2/h5": "normalizing.h5",
+}
+ADAM = FILES["adam-cnn/k2.2.4/h5"]
+
+
+@pytest.fixture(scope="module")
+def user(shared_folder):
+    names = [fixture.split("/") for fixture in FILES]
+    rules = [{"recipes": r, "savers": s, "formats": f, "loaders": s} for r, s, f in names]
+    config = shared_folder.declare(rules)
+    done = shared_folder.run("save", *LOCAL, "--fixtures", "saved")
+    assert done.returncode == 0, done.stderr
+    config.unlink()
+    for fixture, name in FILES.items():
+        shutil.copy(next(saved(shared_folder, fixture).glob("model.*")), shared_folder.path / name)
+    return shared_folder
+
+
+def saved(user, fixture):
+    return next((user.path / "saved").glob(f"{fixture.replace('/', '_')}_*"))
+
+
+def ask(user, *arguments):
+    done = user.run(*arguments, *LOCAL, "--json")
+    assert done.stdout, done.stderr
+    return done.returncode, json.loads(done.stdout)
+
+
+def verdicts(found):
+    return [cell["verdict"] for cell in found["cells"]]
+
+
+def test_check_sees_a_silent_difference_and_offers_the_cure(user):
+    done = user.run("check", "gates.h5", "--on", "keras==3.9.2", *LOCAL)
+    assert done.returncode == 1, done.stderr
+    assert re.search(r"k3\.9\.2 .* wrong +pass +pass", done.stdout)
+    assert "hard-sigmoid-redefined" in done.stdout
+    assert "keras-matrix fix gates.h5 --for keras==3.9.2 -o gates-fixed.keras" in done.stdout
+
+
+def test_a_fixed_copy_is_proven_and_keeps_the_training_state(user):
+    before = (user.path / ADAM).read_bytes()
+    code, found = ask(user, "fix", ADAM, "--for", "k3.9.2", "-o", "new folder/fixed.keras")
+    [cell] = found["cells"]
+    assert (code, cell["verdict"], cell["reference"], cell["lost"]) == (0, "pass", "reloaded", [])
+    assert cell["id"] == "best-model-92.3-e/k2.2.4/h5/k3.9.2/fix"
+    assert 0 <= cell["max_abs_diff"] < 1e-5
+    assert any("`lr`" in edit for edit in found["edits"])
+    assert [path.name for path in (user.path / "new folder").iterdir()] == ["fixed.keras"]
+    assert (user.path / ADAM).read_bytes() == before
+
+
+def test_a_windows_archive_has_a_reference_and_a_copy_in_hdf5_names_its_loss(user):
+    code, found = ask(user, "fix", "windows.keras", "--for", "k3.9.2", "-o", "copy.h5")
+    assert (code, verdicts(found), found["reference"]["environment"]) == (0, ["degraded"], "k2.15")
+    assert any("step count" in loss for loss in found["cells"][0]["lost"])
+    assert h5py.is_hdf5(user.path / "copy.h5")
+
+
+def test_a_saver_that_misreads_its_own_file_is_not_believed(user):
+    """Keras 3 reloads a nested Normalization without its statistics, so stock agrees with a naive reload."""
+    fixture = saved(user, "nested-normalization/k3.9.2/h5")
+    code, found = ask(user, "check", "normalizing.h5", "--on", "k3.9.2", "--inputs", fixture / "inputs.npz")
+    assert (code, verdicts(found)) == (1, ["wrong", "pass", "pass"])
+
+
+def test_with_no_backend_recorded_a_copy_is_written_only_on_request(user):
+    shutil.copy(user.path / ADAM, user.path / "unsigned.h5")
+    with h5py.File(user.path / "unsigned.h5", "r+") as file:
+        del file.attrs["backend"], file["model_weights"].attrs["backend"]
+    out = user.write("earlier.keras", "an earlier copy")
+    command = ["fix", "unsigned.h5", "--for", "k3.9.2", "-o", out]
+    code, found = ask(user, *command)
+    assert (code, verdicts(found), found["output"]) == (1, ["unverified"], None)
+    assert out.read_text() == "an earlier copy"
+    code, found = ask(user, *command, "--allow-unverified")
+    assert (code, verdicts(found)) == (0, ["unverified"])
+    assert out.read_bytes().startswith(b"PK")
+
+
+def test_code_in_a_file_needs_trust_and_a_refusal_leaves_no_copy(user):
+    command = ["fix", "lambda.h5", "--for", "k3.9.2", "-o", "never.keras", "--allow-unverified"]
+    done = user.run(*command, *LOCAL)
+    assert (done.returncode, "--trust" in done.stderr) == (2, True)
+    code, found = ask(user, *command, "--trust")
+    assert (code, verdicts(found)) == (1, ["refused"])
+    assert "Lambda" in found["cells"][0]["reason"]
+    assert not (user.path / "never.keras").exists()
+
+
+def test_inputs_that_do_not_fit_are_bad_input(user):
+    np.savez(user.path / "narrow.npz", np.random.default_rng(0).random((4, 2, 2, 2, 2)))
+    done = user.run("check", "gates.h5", "--on", "k2.15", "--inputs", "narrow.npz", *LOCAL)
+    assert done.returncode == 2
+    assert done.stderr.splitlines()[-1].startswith("error: narrow.npz: ")
+
+
+def test_the_manuals_gate_fails_a_wrong_model_and_passes_a_sound_one(user):
+    config = re.search(r"```yaml\n(schema.*?)```", (BUILTIN / "docs/your-models.md").read_text(), re.S)[1]
+    config = re.sub(r"  tagger: .*\n", "", config).replace(", k3.16]", "]")
+    user.write("app/matrix.yaml", config)
+    (user.path / "app/models").mkdir()
+    shutil.copy(user.path / "gates.h5", user.path / "app/models/classifier.h5")
+    for pins, code, verdict in (("keras==3.9.2", 1, "wrong"), ("tensorflow-cpu==2.15.1", 0, "pass")):
+        user.write("app/requirements.txt", f"gradio\n{pins}\n")
+        done = user.run("run", "--config", "app/matrix.yaml", *LOCAL)
+        [cell] = user.cells().values()
+        assert (done.returncode, cell["verdict"], cell["reference"]) == (code, verdict, "reloaded")
