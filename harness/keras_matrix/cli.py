@@ -20,6 +20,7 @@ COMMANDS = {
     "modes": "listing.modes",
     "save": "save.save",
     "report": "report.report",
+    "vendor": "vendor.vendor",
     "lock": "upkeep.lock",
     "build": "upkeep.build",
     "clean": "upkeep.clean",
