@@ -115,5 +115,5 @@ class Project:
 
     def environment(self, name: str) -> Environment:
         if name not in self.environments:
-            raise UsageError(f"There is no environment '{name}'. {suggest(name, self.environments)}")
+            raise UsageError(f"There is no environment '{name}'. {suggest(name, self.config.environments)}")
         return self.environments[name]

@@ -6,9 +6,13 @@ import pytest
 from packaging.version import Version
 
 from keras_matrix.cache import Cache
+from keras_matrix.environments.lock_files import versions_in
 from keras_matrix.environments.locking import Locker
+from keras_matrix.environments.on_demand import environment_for
+from keras_matrix.errors import UsageError
 from keras_matrix.progress import Progress
-from keras_matrix.project import Project
+from keras_matrix.project import BUILTIN, Project
+from keras_matrix.tools import in_parallel
 
 pytestmark = pytest.mark.tensorflow
 
@@ -45,3 +49,35 @@ def test_a_floating_environment_is_resolved_into_the_cache_and_needs_no_lock(fol
     assert Version(locked.tensorflow) >= Version("2.22")
     assert Version(re.search(r"^keras==(\S+)", locked.top.pins, re.MULTILINE)[1]) >= Version("3.16")
     assert not (folder.path / "images").exists()
+
+
+def test_requirements_are_locked_into_the_cache_and_then_need_no_network(folder, monkeypatch):
+    config = folder.declare([RULE])
+
+    def lock():
+        project = Project(config)
+        # Years newer than that TensorFlow, and so than the date that its other packages are taken from.
+        name = environment_for(project, "tensorflow==2.12.0 h5py==3.12.1")
+        return Locker(project, Cache.from_settings(), Progress()).lock(name)
+
+    first, second = in_parallel(lambda _: lock(), range(2), 2)
+    pins = versions_in(first.top.parent.pins)
+    assert (first.tensorflow, pins["h5py"], pins["numpy"]) == ("2.12.0", "3.12.1", "1.23.5")
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    assert first.lock_hash == second.lock_hash == lock().lock_hash
+    assert not (folder.path / "images").exists()
+
+
+def test_a_lock_in_the_cache_does_not_pass_for_the_project_s_own(folder):
+    folder.declare([RULE], {"mine": {"stack": "tf2.19", "keras": "3.7.0"}})
+    project = Project(BUILTIN / "matrix.yaml")
+    name = environment_for(project, "tensorflow==2.19.0 keras==3.7.0")
+    Locker(project, Cache.from_settings(), Progress()).lock(name)
+    assert "The lock of mine is missing" in folder.run("list").stderr
+
+
+def test_a_release_that_does_not_exist_is_bad_input():
+    project = Project(BUILTIN / "matrix.yaml")
+    name = environment_for(project, "keras==3.99.0")
+    with pytest.raises(UsageError, match=r"keras==3\.99\.0 cannot be installed"):
+        Locker(project, Cache.from_settings(), Progress()).lock(name)

@@ -1,8 +1,8 @@
 """Write fixtures/releases.json from the package index: ``python -m keras_matrix.environments.index``."""
 
+import io
 import json
 import sys
-import tempfile
 import zipfile
 from collections import defaultdict
 from typing import Any
@@ -15,8 +15,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
-from ..errors import MatrixError
-from ..releases import COMPANIONS, DATA, FRAMEWORKS
+from ..errors import InfrastructureError, MatrixError
+from ..releases import COMPANIONS, DATA, FRAMEWORKS, linux_markers
 from ..text_files import write_text
 from ..tools import in_parallel
 from . import pypi
@@ -36,22 +36,46 @@ class Index:
         self._certificates = pypi.settings().get("SSL_CERT_FILE") or True
 
     def files(self, package: str) -> list[File]:
-        response = self._get(f"{self._url}/{package}/", Accept="application/vnd.pypi.simple.v1+json")
+        response = self.get(f"{self._url}/{package}/", Accept="application/vnd.pypi.simple.v1+json")
         response.raise_for_status()
         return [file | {"url": urljoin(response.url, file["url"])} for file in response.json()["files"]]
 
     def metadata(self, wheel: File) -> bytes:
         """From beside the wheel (PEP 658), or else from inside it."""
-        if (response := self._get(wheel["url"] + ".metadata")).ok:
+        if (response := self.get(wheel["url"] + ".metadata")).ok:
             return response.content
-        with self._get(wheel["url"]) as response, tempfile.TemporaryFile() as copy:
-            response.raise_for_status()
-            copy.writelines(response.iter_content(1 << 20))
-            with zipfile.ZipFile(copy) as archive:
-                return archive.read(next(n for n in archive.namelist() if n.endswith(".dist-info/METADATA")))
+        with zipfile.ZipFile(io.BufferedReader(_RemoteFile(self, wheel), 1 << 16)) as archive:
+            return archive.read(next(n for n in archive.namelist() if n.endswith(".dist-info/METADATA")))
 
-    def _get(self, url: str, **headers: str) -> requests.Response:
-        return requests.get(url, headers=headers, timeout=SECONDS, verify=self._certificates, stream=True)
+    def get(self, url: str, **headers: str) -> requests.Response:
+        return requests.get(url, headers=headers, timeout=SECONDS, verify=self._certificates)
+
+
+class _RemoteFile(io.RawIOBase):
+    """Downloads only what is read, since a TensorFlow wheel is up to 600 MB."""
+
+    def __init__(self, index: Index, file: File) -> None:
+        self._index, self._file, self._position = index, file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = (0, self._position, self._file["size"])[whence] + offset
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        start, end = self._position, min(self._position + len(buffer), self._file["size"])
+        if start >= end:
+            return 0
+        response = self._index.get(self._file["url"], Range=f"bytes={start}-{end - 1}")
+        if response.status_code != requests.codes.partial_content:
+            raise InfrastructureError(f"The index does not serve parts of {self._file['filename']}.")
+        buffer[: end - start], self._position = response.content, end
+        return end - start
 
 
 def final_releases(files: list[File]) -> dict[Version, list[File]]:
@@ -80,10 +104,19 @@ def installs_on(file: File, minor: int, is_pure: bool) -> bool:
     )
 
 
-def requirements_in(metadata: bytes) -> list[str]:
-    declared = map(Requirement, parse_email(metadata)[0].get("requires_dist", []))
-    followed = [one for one in declared if canonicalize_name(one.name) in (*FRAMEWORKS, *COMPANIONS)]
-    return [str(one) for one in followed if one.specifier and "extra" not in str(one.marker)]
+def requirements_in(metadata: dict[str, bytes]) -> list[str]:
+    """From each Python's wheel. They may differ, so one that holds for only some of them gets a marker."""
+    pythons = defaultdict(list)
+    for python, text in metadata.items():
+        for one in map(Requirement, parse_email(text)[0].get("requires_dist", [])):
+            name = canonicalize_name(one.name)
+            applies = one.marker is None or one.marker.evaluate(linux_markers(python))
+            if applies and one.specifier and name in (*FRAMEWORKS, *COMPANIONS):
+                pythons[f"{name}{one.specifier}"].append(python)
+    return [
+        line if some == list(metadata) else f"{line}; " + " or ".join(f"python_version=='{p}'" for p in some)
+        for line, some in sorted(pythons.items())
+    ]
 
 
 def rows_of(index: Index, package: str, minors: range) -> dict[str, list[str]]:
@@ -92,8 +125,10 @@ def rows_of(index: Index, package: str, minors: range) -> dict[str, list[str]]:
         pythons = [f"3.{minor}" for minor in minors if usable[minor]]
         if not pythons:
             return []
-        wheels = [file for some in usable.values() for file in some if file["filename"].endswith(".whl")]
-        requires = requirements_in(index.metadata(wheels[-1])) if wheels and package in FRAMEWORKS else []
+        wheels = {f"3.{m}": f for m in minors for f in usable[m] if f["filename"].endswith(".whl")}
+        distinct = {wheel["url"]: wheel for wheel in wheels.values() if package in FRAMEWORKS}
+        read = {url: index.metadata(wheel) for url, wheel in distinct.items()}
+        requires = requirements_in({python: read[wheel["url"]] for python, wheel in wheels.items() if read})
         status = "yanked" if all(file.get("yanked") for file in files) else "current"
         return [min(file["upload-time"] for file in files)[:10], status, " ".join(pythons), *requires]
 

@@ -61,7 +61,7 @@ class _Reader:
             raise UsageError(
                 f"{path} is too large, or too deeply included, for requirements. Check the path."
             )
-        for number, line in _lines(read_text(path)):
+        for number, line in _lines(_text(path)):
             where = f"{path}:{number}"
             if included := re.fullmatch(r"(-[rc]|--requirement|--constraint)[\s=]*(.+)", line):
                 if "://" in included[2]:
@@ -137,10 +137,19 @@ class _Reader:
         return named
 
 
+def _text(path: Path) -> str:
+    try:
+        return read_text(path)
+    except UsageError as error:
+        if not isinstance(error.__cause__, UnicodeDecodeError) or b"\0" in path.read_bytes():
+            raise
+        return path.read_text("latin-1")  # Requirements are ASCII, so the rest is in comments.
+
+
 def _lines(text: str) -> Iterator[tuple[int, str]]:
     """Without comments, and with continued lines joined."""
     start, held = 1, ""
-    for number, raw in enumerate([*text.splitlines(), ""], 1):
+    for number, raw in enumerate([*re.split(r"\r\n?|\n", text), ""], 1):
         start = start if held else number
         held += re.sub(r"(^|\s)#.*", "", raw.replace("\xa0", " ").replace("\ufeff", "")).rstrip()
         if held.endswith("\\"):
