@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Self
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ..cache import digest
 from ..cells import Cell, Verdict
@@ -49,7 +49,17 @@ class Circumstances:
     loader: str | None  # Any.
 
 
-class Signature(Section):
+class LogConditions(Section):
+    """What only `diagnose` reads. A log lacks the file, so a plain message needs more to go by."""
+
+    raised_in: re.Pattern[str] | None = None  # Must be found in the frames: a line of "file function" each.
+    shows: re.Pattern[str] | None = None  # Must be found in the message too.
+    hint: re.Pattern[str] | None = None  # Puts the mode first, if found in the frames or the message.
+    when: str | None = None  # In words, what tells it from other modes with this message.
+    caveat: str | None = None  # A cause of this message that is no mode, such as a wrong path.
+
+
+class Signature(LogConditions):
     """Conditions that must all hold. Each pattern is searched for in its text."""
 
     verdict: Annotated[list[Verdict], BeforeValidator(listed)]
@@ -102,6 +112,31 @@ def _holds(releases: str, keras: str) -> bool:
     return not releases or SpecifierSet(releases).contains(keras.removesuffix("-tf"), prereleases=True)
 
 
+class LogSignature(LogConditions):
+    """Another way in which a mode shows in users' logs. It never gives a cell its mode."""
+
+    error: re.Pattern[str] | None = None
+    tail: re.Pattern[str] | None = None  # The end of a message so long that its start was cut off.
+    is_general: bool = False  # It gives way to any other mode that fits.
+    saver: Range = ""
+    loader: Range = ""
+    formats: Strings = []
+    content: Content | None = None
+
+    @model_validator(mode="after")
+    def _has_one_pattern(self) -> Self:
+        if (self.error is None) == (self.tail is None):
+            raise ValueError("expected either `error` or `tail`")
+        return self
+
+
+class Bound(Section):
+    """A requirement that these releases of TensorFlow need, and do not declare."""
+
+    requirement: str
+    tensorflow: Range
+
+
 class DeploymentLog(Section):
     """What a real deployment printed. The mode's cell must give exactly this."""
 
@@ -121,6 +156,8 @@ class Mode(Section):
     wrong_remedy: str | None = None
     cell: str
     signatures: list[Signature] = Field(min_length=1)
+    in_logs: list[LogSignature] = []
+    bound: Bound | None = None
     lost_at_save: bool = False
     spoils_reference: bool | None = None  # By default a silent mode does, unless it is lost at save.
     deployment_log: DeploymentLog | None = None
@@ -135,8 +172,16 @@ class Noise(Section):
     stands_in_for: str | None = None  # What a host with other hardware prints in its place.
 
 
+class _Warning(Section):
+    """A line that looks harmless and is not."""
+
+    pattern: re.Pattern[str]
+    meaning: str
+
+
 class _NoiseFile(Section):
     noise: dict[str, Noise]
+    warnings: dict[str, _Warning] = {}
 
 
 @dataclass(frozen=True)
