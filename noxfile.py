@@ -82,6 +82,13 @@ def clean(session: nox.Session) -> None:
 
 
 @nox.session
+def index(session: nox.Session) -> None:
+    """Write the index that tells `diagnose` which release ran: nox -s index -- [frames] [native]."""
+    install(session)
+    session.run("python", "-m", "keras_matrix.diagnosis.indexing", *session.posargs)
+
+
+@nox.session
 def tests(session: nox.Session) -> None:
     """Run the tests. Those that need Docker are skipped without it."""
     install(session, "test")

@@ -1,0 +1,1 @@
+"""What a log says: which releases ran, what failed, and what to do about it."""
