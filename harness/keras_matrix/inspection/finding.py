@@ -79,8 +79,9 @@ def _stands_for_its_folder(path: Path) -> bool:
 def _check_architecture(path: Path) -> None:
     check_path(path)
     with reading(path):
-        if not path.is_file() or kind_of(path) is not Kind.JSON or architecture_text(path) is None:
-            raise (recognise(path) if path.is_file() else None) or UsageError(
+        kind = kind_of(path)
+        if kind is not Kind.JSON or architecture_text(path) is None:
+            raise (recognise(path) if kind in (Kind.JSON, Kind.OTHER) else None) or UsageError(
                 f"{path} is not a model's architecture. "
                 "Give --architecture the JSON that `model.to_json()` wrote."
             )

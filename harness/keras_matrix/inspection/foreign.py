@@ -32,7 +32,7 @@ _STARTS = (
     (rb"\s*<(\?xml|Error>)", "an XML document, such as a server's error, and not the model", _DOWNLOAD),
     (rb"PK(\x03\x04|\x03?\Z)", "a zip or `.keras` archive that is truncated or damaged", FETCH_AGAIN),
     (
-        rb"(\x89|\xef\xbf\xbd|\xc2\x89)HDF[\r\n]",
+        rb"(\x89|\xef\xbf\xbd|\xc2\x89)H(DF[\r\n]|D?F?\Z)",
         "an HDF5 file that was truncated, or copied as text",
         FETCH_AGAIN,
     ),

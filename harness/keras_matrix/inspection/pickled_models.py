@@ -17,7 +17,7 @@ from keras_shims.readers import limits
 
 from ..errors import UsageError
 from .bundles import is_tar, unpack
-from .foreign import pickle_error
+from .foreign import pickle_error, recognise
 from .pickles import Made, Name, as_bytes, parse_pickle, read_pickle
 
 # The functions that unpack a model: Keras 2's, Keras 3's and SciKeras's.
@@ -40,7 +40,8 @@ def find_packed(path: Path) -> Packed:
             "Unpickle it where it was written, and save each with `model.save`."
         )
     if not models:
-        raise pickle_error(path, {name.module.partition(".")[0] for name in found.names})
+        packages = {name.module.partition(".")[0] for name in found.names}
+        raise recognise(path) or pickle_error(path, packages)
     return models[0]
 
 

@@ -1,0 +1,117 @@
+"""Every blocker is named at once, and what stock Keras handles is not one."""
+
+import json
+
+import pytest
+from packaging.version import Version
+
+from keras_matrix.inspection import blockers, inspect_model, keras_names
+from keras_matrix.inspection.blocking import pass_texts
+from keras_matrix.project import BUILTIN, Project
+from keras_shims.passes import DECIDING, FOLLOWING, TRAINING_ONLY
+
+OLD_ADAM = {"loss": "mse", "optimizer_config": {"class_name": "Adam", "config": {"lr": 0.1}}}
+
+
+def found(path, keras, supplied=(), backend=None):
+    return blockers(inspect_model(path), Version(keras), frozenset(supplied), backend)
+
+
+def names(*arguments, **options):
+    return [(each.name, each.is_repairable) for each in found(*arguments, **options)]
+
+
+@pytest.mark.parametrize("keras", ["2.8.0", "2.15.0", "2.22.0", "3.3.3", "3.16.0", "3.99.0"])
+def test_a_plain_model_has_none(files, keras):
+    assert found(files.h5(version="2.8.0"), keras) == []
+
+
+def test_one_does_not_hide_the_next(files):
+    gate = files.layer("Activation", "a/b", activation="hard_sigmoid")
+    assert names(files.h5(gate, name="m.keras", version="2.2.4", training=OLD_ADAM), "3.16.0") == [
+        (name, True)
+        for name in (
+            *("misleading-suffix", "standalone-optimizer", "short-loss-name", "training-state"),
+            *("slash-names", "hard-sigmoid"),
+        )
+    ]
+
+
+def test_every_missing_class_and_every_lambda(files):
+    lambdas = [files.layer("Lambda", name, function_type="lambda") for name in "fg"]
+    path = files.h5(files.layer("Gate", "a"), files.layer("Mine>Pool", "b"), *lambdas)
+    each = found(path, "3.16.0")
+    assert not any(blocker.is_repairable for blocker in each)
+    assert [blocker.text for blocker in each] == [
+        "The custom layer `Gate` was not given with --custom-objects.",
+        "The custom layer `Pool` was not given with --custom-objects.",
+        "Keras 3.16.0 declines to run the bytecode of 'f' and 'g' unless `safe_mode` is off.",
+        "A repair cannot carry the Python code in 'f' and 'g'.",
+    ]
+    assert found(path, "3.16.0", ["Gate", "Pool"]) == each[2:]
+    assert found(path, "2.15.0", ["Gate", "Mine>Pool"]) == []
+
+
+def test_every_stale_argument_whether_or_not_it_can_be_dropped(files):
+    layers = [
+        files.layer("SpatialDropout1D", "a", rate=0.1, noise_shape=[1]),
+        files.layer("BatchNormalization", "b", virtual_batch_size=4),
+    ]
+    each = found(files.h5(*layers, shapes={"b": [(2,)] * 4}), "3.16.0")
+    refused = " ".join(blocker.text for blocker in each if not blocker.is_repairable)
+    assert "noise_shape=[1]" in refused
+    assert "virtual_batch_size=4" in refused
+
+
+def test_an_argument_by_the_releases_that_take_it(files):
+    path = files.archive(version="3.16.0", quantization_config=None)
+    assert found(path, "3.13.2") == []
+    (blocker,) = found(path, "3.12.1")
+    assert blocker.text == "Keras 3.12.1 does not take the argument `quantization_config` of Dense."
+
+
+def test_the_backend_until_it_is_given(files):
+    convolution = files.layer("Conv1D", "conv", filters=1, kernel_size=[3], strides=[1], dilation_rate=[1])
+    path = files.h5(convolution, version="2.2.4", backend=None, shapes={"conv": [(3, 1, 1), (1,)]})
+    assert names(path, "2.15.0") == [("backend", False)]
+    assert names(path, "2.15.0", backend="theano") == [("theano-kernels", True)]
+    assert names(path, "2.15.0", backend="tensorflow") == []
+
+
+def test_nothing_is_repairable_in_an_old_release(files):
+    assert names(files.archive(version="2.15.0"), "2.10.0") == [
+        ("keras-archive-in-old-keras", False),
+        ("loader-too-old", False),
+    ]
+
+
+def test_a_model_that_the_readers_refuse_is_still_a_model(files):
+    crop = files.layer("RandomCrop", "crop", dtype={"class_name": "DTypePolicy", "config": {}})
+    files.write("model.json", json.dumps(files.config(crop, version="3")))
+    (blocker,) = found(files.write("model.weights.h5", files.store()), "3.16.0")
+    assert (blocker.name, blocker.is_repairable) == ("unreadable", False)
+    assert "do not say which Keras 3 wrote them" in blocker.text
+
+
+def test_an_architecture_that_was_given_and_does_not_fit(files):
+    model = inspect_model(files.weights(), files.json(units=9))
+    assert [each.name for each in blockers(model, Version("2.15.0"), frozenset(), None)] == [
+        "weights-do-not-fit"
+    ]
+
+
+def test_each_pass_is_worded_or_left_to_the_rules():
+    passes = DECIDING.keys() | TRAINING_ONLY.keys() | FOLLOWING.keys()
+    assert pass_texts.TEXTS.keys() <= passes
+    assert DECIDING.keys() - pass_texts.TEXTS.keys() == {
+        *("backend", "keras2-graph", "keras3-graph", "misleading-suffix", "posix-weight-paths"),
+        *("savedmodel", "separate-weights"),
+    }
+
+
+def test_each_plain_environment_is_surveyed():
+    environments = Project(BUILTIN / "matrix.yaml").config.environments
+    releases = [
+        each.keras for name, each in environments.items() if "-" not in name and each.keras[0].isdigit()
+    ]
+    assert all(len(keras_names.neighbours(release)) == 1 for release in releases)
