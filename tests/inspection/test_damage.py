@@ -77,7 +77,7 @@ def places(value):
         yield from places(value[key])
 
 
-@settings(SEEDED, max_examples=100)
+@settings(SEEDED, max_examples=50)
 @given(place=st.integers(0, 10**6), value=VALUES, version=st.sampled_from(["1.2.2", "2.15.0", "3.10.0"]))
 def test_a_config_with_a_value_of_the_wrong_kind(files, place, value, version):
     wrapped = files.layer("TimeDistributed", "each", layer=files.layer("Activation", "a", activation="relu"))

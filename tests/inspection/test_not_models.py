@@ -27,7 +27,7 @@ def data_in_hdf5():
 
 CONTENTS = {
     "is empty": b"",
-    "Git LFS pointer, not the model. Run `git lfs pull`": b"version https://git-lfs.example/spec/v1\nsize 9\n",
+    "Git LFS pointer, not the model. Run `git lfs pull`": b"version https://git-lfs.example/spec/v1",
     "saved HTML page": b"\n\n<!DOCTYPE html>\n<html lang='en'>",
     "server's error": b"<?xml version='1.0'?><Error><Code>AccessDenied</Code></Error>",
     "copied as text": data_in_hdf5().decode(errors="replace").encode(),

@@ -18,7 +18,7 @@ PROTOCOLS = range(pickle.HIGHEST_PROTOCOL + 1)
 
 @pytest.fixture
 def pickled(monkeypatch):
-    """Pickles a call of a function in a stand-in for Keras's module, which is gone before the file is read."""
+    """Pickles a call into a stand-in for Keras's module, which is gone before the file is read."""
 
     def dumps(function, argument=None, state=None, protocol=4, around=lambda model: model):
         module = types.ModuleType("keras_stand_in")

@@ -6,7 +6,7 @@ and the rules beside this file have the cases in which it is.
 
 from collections.abc import Callable
 
-from keras_shims.layer_kinds import RECURRENT
+from keras_shims.layer_kinds import CONV_LSTMS, CONVOLUTIONS, PORTABLE, RECURRENT
 
 from .case import Case
 
@@ -62,7 +62,7 @@ TEXTS = {
     "stale-arguments": "{keras} does not take the argument {found}.",
     "initializer-names": "It spells an initializer, such as Orthogonal, in a way that {keras} may not know.",
     "rescaling-channels": "{keras} takes a Rescaling with a scale for each channel to have one channel.",
-    "frozen-sublayers": "{keras} thaws the sublayers of a frozen custom layer, which changes training.",
+    "frozen-sublayers": "{keras} may thaw the sublayers of a frozen custom layer, which changes training.",
     "forced-inference": "Its calls were saved with `training=False`, which may turn dropout off in `fit`.",
     "output-masks": "The mask of an output differs in {keras}, which may change the loss.",
     # These apply once a model is rebuilt.
@@ -81,15 +81,24 @@ ONLY_IF: dict[str, Callable[[Case], bool]] = {
     "old-defaults": lambda case: any("reset_after" not in gru.config for gru in case.of(("GRU", "GRUCell"))),
     "keras2-package": lambda case: case.saver.major == 2,
     "checkpoint-weight-paths": lambda case: case.target.major == 2 or case.saver < (2, 14),
+    "h5-sublayer-order": lambda case: bool(case.model.custom_objects),
+    "forced-inference": lambda case: case.optimizer is not None,
     "shared-layers": lambda case: not case.is_h5,
 }
 
-# Arguments that a pass drops, and that Keras 3 takes without naming them.
+# Arguments that a pass drops, and that Keras 3 takes without naming them, each from its first release.
 TOLERATED = {
-    *((kind, "implementation") for kind in ("LSTM", "GRU", "LSTMCell", "GRUCell")),
-    *((kind, "input_dim") for kind in RECURRENT),
-    *(("InputLayer", argument) for argument in ("ragged", "optional")),
-    ("Embedding", "input_length"),
+    **{(kind, "implementation"): (3, 0) for kind in ("LSTM", "LSTMCell", "GRUCell")},
+    **{(kind, "input_dim"): (3, 0) for kind in RECURRENT},
+    **{(kind, "unroll"): (3, 0) for kind in CONV_LSTMS},
+    **{(kind, "autocast"): (2, 0) for kind in PORTABLE},
+    **{(kind, "output_padding"): (2, 0) for kind in CONVOLUTIONS},  # which has a pass of its own
+    **{("InputLayer", argument): (3, 0) for argument in ("ragged", "optional", "dynamic")},
+    ("AdditiveAttention", "seed"): (3, 0),
+    ("Constant", "dtype"): (3, 0),
+    ("LayerNormalization", "rms_scaling"): (3, 0),
+    ("Embedding", "input_length"): (3, 2),
+    ("GRU", "implementation"): (3, 2),
 }
 
 # The passes that also hold where the shims do not run, each from its first release.

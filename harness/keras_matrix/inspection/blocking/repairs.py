@@ -67,7 +67,8 @@ class _Run:
                 causes.append(f"The repair {name} does not understand this model ({summarise(error)}).")
         self.has_applied |= applied or bool(causes)
         yield from (Blocker(name, cause, False) for cause in dict.fromkeys(causes))
-        dropped = sorted(before - _arguments(self._saved) - TOLERATED) if before else []
+        tolerated = {argument for argument, first in TOLERATED.items() if self._target.version >= first}
+        dropped = sorted(before - _arguments(self._saved) - tolerated) if before else []
         if (
             applied
             and name in TEXTS
