@@ -3,10 +3,7 @@
 import os
 import signal
 import sys
-from importlib import import_module
-from typing import Annotated, NoReturn
-
-import typer
+from typing import NoReturn
 
 from .errors import ExitCode, MatrixError
 
@@ -14,6 +11,7 @@ from .errors import ExitCode, MatrixError
 COMMANDS = {
     "run": "run.run",
     "cell": "cell.cell",
+    "diagnose": "diagnose.diagnose",
     "check": "check.check",
     "fix": "fix.fix",
     "list": "listing.list_cells",
@@ -27,34 +25,25 @@ COMMANDS = {
 }
 
 
-def _application(arguments: list[str]) -> typer.Typer:
-    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-    app.callback()(_overview)
-    for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
-        module, function = COMMANDS[name].split(".")
-        app.command(name)(getattr(import_module(f".commands.{module}", __package__), function))
-    return app
+def _run(arguments: list[str]) -> None:
+    match [argument for argument in arguments if argument != "--json"]:
+        # Starting typer takes longer than a whole diagnosis, so the plain form does without it.
+        case ["diagnose", log] if arguments[0] == "diagnose" and (log == "-" or not log.startswith("-")):
+            from .diagnosis.explaining import explain
 
+            for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGPIPE):  # There is nothing to clean up.
+                signal.signal(ending, signal.SIG_DFL)
+            sys.exit(explain(log, as_json="--json" in arguments))
+    from .application import application
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        print(version("keras-matrix"))
-        raise typer.Exit
-
-
-def _overview(
-    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
-) -> None:
-    """Save Keras models under real releases, load them under the others, and prove each repair."""
+    named = {name: COMMANDS[name] for name in arguments[:1] if name in COMMANDS}
+    application(named or COMMANDS)(arguments, prog_name="keras-matrix")
 
 
 def main() -> NoReturn:
-    app = _application(sys.argv[1:])
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as for Ctrl-C.
     try:
-        app(prog_name="keras-matrix")
+        _run(sys.argv[1:])
     except MatrixError as error:
         _fail(str(error), error.exit_code)
     except OSError as error:

@@ -1,0 +1,98 @@
+"""What a log gives away beside its error: the releases, the model's path and its kind of file."""
+
+import ast
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .fingerprints import keras_module, keras_releases, tensorflow_releases
+from .parsing import Frame, Raised, frames_in
+
+_PYTHON = re.compile(r"(?i)(?:python|py(?=3\d)|versions/|\bcp)[-/@]?([23])\.?(\d\d?)(?:[.-]\d+)?[a-z]?[-/]")
+_NATIVE = re.compile(r"(?<!\S)(\S+\.cc):(\d{1,7})\]")
+_WARNED_AT = re.compile(r"(?<!\S)(\S+\.py):(\d{1,7}): \w*Warning:")
+_LIBRARY = re.compile(r"(^|/)(keras|tf_keras|keras_shims|tensorflow(_core)?|h5py)/")
+
+_STRING = r"""[rR]?(?:"[^"\n]+"|'[^'\n]+')"""
+_LOAD_CALL = re.compile(rf"\bload_model\(\s*(?:\d+ +)?(?:(?:file)?path ?= ?)?({_STRING}|\w+) ?[,)]")
+_PATH_IN_MESSAGE = re.compile(
+    r"filepath=(.{1,300}?)\. (?:Please|Keras)"
+    r"|No model config found in the file at ([^<].{0,300}?)\.(?: |$)"
+    r"|SavedModel file does not exist at: (.{1,300}?)[/\\]\{saved_model"
+    r"|^CannotRepair: (.{1,300}?) (?:is a Git LFS|cannot be read as)"
+)
+# A frame that only the loading of these formats passes through.
+_READERS = {
+    r"(legacy_h5_format|hdf5_format)\.py load_model_from_hdf5$": {"h5", "h5-as-keras"},
+    r"keras/(engine/saving|models)\.py (load_model|_deserialize_model)$": {"h5", "h5-as-keras"},
+    r"saving_lib\.py (load_model|_load_model_from_fileobj|_model_from_config)$": {"keras", "keras-windows"},
+    r" model_from_json$": {"json-weights"},
+    r"keras/.*saved_model/load\.py load$": {"savedmodel"},
+}
+
+
+@dataclass(frozen=True)
+class Clues:
+    keras: list[str]  # The releases that could have printed it, oldest first. Empty if the log does not tell.
+    package: str  # keras, tf_keras, or tensorflow.keras
+    tensorflow: list[str]
+    python: str | None
+    model: str | None
+    formats: frozenset[str]  # Empty if the log does not tell.
+
+
+def gather(text: str, chain: Sequence[Raised]) -> Clues:
+    """`chain` is the fatal exception and those that led to it. Other tracebacks may be another run's."""
+    frames = [frame for raised in chain for frame in raised.frames]
+    known = [f for f in frames + [f for r in chain for f in frames_in(r.message[:50_000])] if f.line]
+    warned = [Frame(_forward(file), int(line), "") for file, line in _WARNED_AT.findall(text)[-50:]]
+    native = list(dict.fromkeys((_forward(file), int(line)) for file, line in _NATIVE.findall(text)))
+    files = "\n".join(frame.file for frame in known or warned)
+    python = _PYTHON.findall(files) or _PYTHON.findall(_forward(text[-20_000:]))
+    return Clues(
+        keras=keras_releases(known + warned) or keras_releases(known),
+        package=keras_module(known + warned) or keras_module(known) or "keras",
+        tensorflow=tensorflow_releases(known, native) or tensorflow_releases(known, []),
+        python=".".join(python[-1]) if python else None,
+        model=_model_path(frames, chain),
+        formats=frozenset(
+            name
+            for pattern, names in _READERS.items()
+            if any(re.search(pattern, str(frame)) for frame in frames)
+            for name in names
+        ),
+    )
+
+
+def is_library(frame: Frame) -> bool:
+    return bool(_LIBRARY.search(frame.file))
+
+
+def _forward(path: str) -> str:
+    return re.sub(r"\\+", "/", path)
+
+
+def _model_path(frames: Sequence[Frame], chain: Sequence[Raised]) -> str | None:
+    for raised in reversed(chain):
+        if found := _PATH_IN_MESSAGE.search(raised.text):
+            return found[found.lastindex or 0]
+    for frame in reversed(frames):
+        # A notebook also shows the lines after the failing one, which may load other models.
+        is_loading = not is_library(frame) and "load_model(" in frame.failing.lstrip().partition("\n")[0]
+        start = frame.failing.find("load_model(")
+        if is_loading and (call := _LOAD_CALL.match(frame.failing, start)):
+            assigned = re.findall(rf"\b{re.escape(call[1])} ?= ?({_STRING})\s*\n", frame.source)
+            return _literal(assigned[-1] if assigned else call[1])
+    return None
+
+
+def _literal(source: str) -> str | None:
+    if not re.fullmatch(_STRING, source):
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):  # "C:\data" holds an unknown escape.
+            path: str = ast.literal_eval(source)
+    except (SyntaxError, ValueError):
+        return None
+    return path if path.isprintable() else None

@@ -1,0 +1,157 @@
+"""Which modes an error can be, by the conditions of their signatures that a log can decide."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from packaging.specifiers import SpecifierSet
+
+from .clues import Clues
+from .knowledge import Entry, Knowledge, listed
+from .parsing import Raised
+
+REFUSAL = "CannotRepair"
+FORMAT_WORDS = {
+    "h5": "an HDF5 file",
+    "h5-as-keras": "an HDF5 file",
+    "keras": "a `.keras` archive",
+    "keras-windows": "a `.keras` archive that Keras 2 saved on Windows",
+    "savedmodel": "a SavedModel folder",
+    "json-weights": "JSON with a file of weights",
+}
+CONTENT_WORDS = {
+    "hdf5": "its first bytes spell `HDF`",
+    "zip": "it starts with `PK`, and `unzip -t` finds it whole",
+    "partial-zip": "it starts with `PK`, and `unzip -t` cannot read it",
+    "lfs-pointer": "it is about 130 bytes of text that start with `version`",
+    "folder": "it is a folder",
+    "other": "it is neither HDF5 nor a zip archive",
+}
+
+
+@dataclass(frozen=True)
+class Match:
+    mode: str
+    conditions: tuple[str, ...]  # What must also hold, and the log does not show.
+    objection: str | None  # What the log shows against it.
+    is_hinted: bool = False
+    is_general: bool = False
+    caveat: str | None = None
+
+
+@dataclass(frozen=True)
+class Matches:
+    fitting: Sequence[Match] = ()  # Best first, one for each mode.
+    resembling: Sequence[Match] = ()  # These have the message, and something else in the log rules them out.
+    caveats: Sequence[str] = ()
+
+
+def match(raised: Raised, text: str, clues: Clues, knowledge: Knowledge) -> Matches:
+    """`text` is the whole log."""
+    message = raised.text.replace("`", "")
+
+    def matching(key: str) -> list[Match]:
+        return [
+            _weigh(name, signature, raised, text, clues)
+            for name, mode in knowledge.modes.items()
+            for signature in _signatures(mode, raised)
+            if key in signature and _search(signature[key], message)
+        ]
+
+    found = matching("error") or ([] if raised.type else matching("tail"))
+    # A pattern for any class's name gives way to one for this class.
+    general = {one.mode for one in found if one.is_general}
+    found = [one for one in found if one.mode not in general] or found
+    fitting = [one for one in found if one.objection is None]
+    if len({one.mode for one in fitting}) > 1:
+        fitting.sort(key=lambda one: -knowledge.times_recorded(one.mode))
+    fitting.sort(key=lambda one: (not one.is_hinted, len(one.conditions)))
+    return Matches(
+        _first_of_each(fitting),
+        _first_of_each([one for one in found if one.objection]),
+        list(dict.fromkeys(one.caveat for one in fitting if one.caveat)),
+    )
+
+
+def _signatures(mode: Entry, raised: Raised) -> list[Entry]:
+    """Those that such an exception could show."""
+    verdicts = {"refused"} if raised.type == REFUSAL else {"fail"} if raised.type else {"fail", "refused"}
+    own = [signature for signature in mode["signatures"] if verdicts & set(listed(signature["verdict"]))]
+    return own + (mode.get("in_logs", []) if "fail" in verdicts else [])
+
+
+def _search(pattern: str, text: str) -> bool:
+    """Other text may follow a pasted message on its line, and a web page swallows its backticks."""
+    pattern = re.sub(r"(?<!\\)\$$", r"(?!\\S)", re.sub(r"`\??", "", pattern))
+    return re.search(pattern, text) is not None
+
+
+def _weigh(mode: str, signature: Entry, raised: Raised, text: str, clues: Clues) -> Match:
+    hint = signature.get("hint")
+    return Match(
+        mode,
+        tuple(_conditions(signature, clues)),
+        _objection(signature, raised, text, clues),
+        is_hinted=bool(hint and re.search(hint, f"{raised.places}\n{raised.text}", re.MULTILINE)),
+        is_general=signature.get("is_general") == "true",
+        caveat=signature.get("caveat"),
+    )
+
+
+def _objection(signature: Entry, raised: Raised, text: str, clues: Clues) -> str | None:
+    loader, formats = signature.get("loader", ""), listed(signature.get("formats"))
+    if clues.keras and not _within(loader, clues.keras):
+        return f"happens only in Keras {in_words(loader)}"
+    if clues.formats and formats and not clues.formats & set(formats):
+        return f"happens only with {_either(formats)}"
+    if not re.search(signature.get("raised_in", ""), raised.places, re.MULTILINE):
+        return "is raised in a part of Keras that this log does not show"
+    if not _search(signature.get("shows", ""), raised.text.replace("`", "")):
+        return "differs in the details"
+    if "log" in signature and not re.search(signature["log"], text):
+        return "comes with other lines, which this log does not show"
+    return None
+
+
+def _conditions(signature: Entry, clues: Clues) -> Iterator[str]:
+    loader, formats = signature.get("loader", ""), listed(signature.get("formats"))
+    possible = [name for name in formats if name in (clues.formats or formats)]
+    if possible and _either(possible) != _either(sorted(clues.formats)):
+        yield f"the model is {_either(possible)}"
+    if "content" in signature:
+        yield CONTENT_WORDS[signature["content"]]
+    if "saver" in signature:
+        yield f"it was saved by Keras {in_words(signature['saver'])}"
+    if loader and (not clues.keras or _within(loader, clues.keras) != clues.keras):
+        yield f"it is loaded by Keras {in_words(loader)}"
+    if "when" in signature:
+        yield signature["when"]
+    elif "architecture" in signature:
+        plain = re.fullmatch(r'"?(\w+)"?', signature["architecture"])
+        yield f"its config mentions `{plain[1]}`" if plain else "it has the layers that the cause describes"
+
+
+def _within(releases: str, versions: Sequence[str]) -> list[str]:
+    allowed = SpecifierSet(releases)
+    return [
+        version for version in versions if allowed.contains(version.removesuffix("-tf"), prereleases=True)
+    ]
+
+
+def _either(formats: Sequence[str]) -> str:
+    names = [name for name in formats if name != "keras-windows" or "keras" not in formats]
+    return " or ".join(dict.fromkeys(FORMAT_WORDS[name] for name in names))
+
+
+def in_words(releases: str) -> str:
+    """'>=3,<3.3' is '3 or later, before 3.3'."""
+    forms = {">=": "{} or later", ">": "after {}", "<": "before {}", "<=": "up to {}", "!=": "other than {}"}
+    bounds = sorted(SpecifierSet(releases), key=lambda bound: bound.operator, reverse=True)
+    return ", ".join(forms.get(bound.operator, "{}").format(bound.version) for bound in bounds)
+
+
+def _first_of_each(matches: list[Match]) -> list[Match]:
+    best: dict[str, Match] = {}
+    for one in matches:
+        best.setdefault(one.mode, one)
+    return list(best.values())

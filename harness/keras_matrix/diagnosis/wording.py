@@ -1,0 +1,160 @@
+"""A diagnosis as JSON, and the same as text."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from .findings import Diagnosis
+from .knowledge import Knowledge
+from .matching import Match
+from .remedies import check_command, remedies_for
+
+
+def as_data(diagnosis: Diagnosis, knowledge: Knowledge) -> dict[str, Any]:
+    clues = diagnosis.clues
+    candidates = [_candidate(one, diagnosis, knowledge) for one in diagnosis.matches.fitting]
+    best = candidates[0] if candidates else {}
+    return {
+        "modes": diagnosis.modes,
+        "noise": diagnosis.noise,
+        "warnings": diagnosis.warnings,
+        "keras": clues.keras,
+        "tensorflow": clues.tensorflow,
+        "python": clues.python,
+        "remedies": [str(remedy) for remedy in best.get("remedies", [])],
+        "cell": best.get("cell"),
+        "error": diagnosis.error and diagnosis.error.summary,
+        "model": clues.model,
+        "package": clues.package,
+        "candidates": [
+            one | {"remedies": [vars(remedy) for remedy in one["remedies"]]} for one in candidates
+        ],
+        "caveats": diagnosis.matches.caveats,
+        "resembles": {one.mode: one.objection for one in diagnosis.matches.resembling if not candidates},
+        "earlier": diagnosis.earlier,
+    }
+
+
+def _candidate(match: Match, diagnosis: Diagnosis, knowledge: Knowledge) -> dict[str, Any]:
+    mode = knowledge.modes[match.mode]
+    return {
+        "mode": match.mode,
+        **{key: mode[key] for key in ("title", "cause", "cell")},
+        "conditions": list(match.conditions),
+        "remedies": remedies_for(match.mode, diagnosis.clues, knowledge),
+    }
+
+
+def as_text(diagnosis: Diagnosis, knowledge: Knowledge, width: int) -> str:
+    page = _Page(width)
+    page.field("Error", diagnosis.error.summary if diagnosis.error else "none in this log")
+    page.field("Ran", "; ".join(_releases(diagnosis)))
+    if diagnosis.matches.fitting:
+        _known(page, diagnosis, knowledge)
+    elif diagnosis.error:
+        _unknown(page, diagnosis, knowledge)
+    else:
+        page.heading(
+            "A model that loads can still predict something else, and no log shows that. To find out:"
+        )
+        page.command(check_command(diagnosis.clues))
+    for heading, names, entries in (
+        ("Warnings that matter:", diagnosis.warnings, knowledge.warnings),
+        ("Noise, which is not the cause:", diagnosis.noise, knowledge.noise),
+    ):
+        if names:
+            page.heading(heading)
+        for meaning in dict.fromkeys(entries[name]["meaning"] for name in names):
+            page.item("-", f"{', '.join(n for n in names if entries[n]['meaning'] == meaning)}: {meaning}")
+    return "\n".join(page.lines)
+
+
+def _releases(diagnosis: Diagnosis) -> Iterator[str]:
+    clues = diagnosis.clues
+    if clues.keras:
+        yield f"{'Keras' if clues.package == 'keras' else clues.package} {_span(clues.keras)}"
+    if clues.tensorflow:
+        yield f"TensorFlow {_span(clues.tensorflow)}"
+    if clues.python:
+        yield f"Python {clues.python}"
+
+
+def _span(releases: Sequence[str]) -> str:
+    return " or ".join(releases) if len(releases) < 3 else f"{releases[0]} to {releases[-1]}"
+
+
+def _known(page: "_Page", diagnosis: Diagnosis, knowledge: Knowledge) -> None:
+    best, *others = diagnosis.matches.fitting
+    for caveat in diagnosis.matches.caveats:
+        page.heading(caveat)
+    if others:
+        page.heading(f"This log fits {len(diagnosis.matches.fitting)} modes. The likeliest is first:")
+        for one in diagnosis.matches.fitting:
+            conditions = f" It is this one if {'; and '.join(one.conditions)}." if one.conditions else ""
+            page.item("-", f"{one.mode}: {knowledge.modes[one.mode]['title']}.{conditions}")
+        page.heading("The file settles which:")
+        page.command(check_command(diagnosis.clues))
+    mode = knowledge.modes[best.mode]
+    page.lines.append("")
+    page.field("Mode", f"{best.mode}: {mode['title']}")
+    page.field("Cause", mode["cause"])
+    if best.conditions and not others:
+        page.field(
+            "If", f"{'; and '.join(best.conditions)}. The log does not show that; `keras-matrix check` does."
+        )
+    page.heading("Remedies, best first:")
+    for number, remedy in enumerate(remedies_for(best.mode, diagnosis.clues, knowledge), 1):
+        page.item("x" if remedy.kind == "wrong" else f"{number}.", remedy.text)
+        for line in remedy.lines:
+            page.command(line)
+    page.heading("To reproduce it:")
+    page.command(f"keras-matrix cell {mode['cell']}")
+    if others:
+        page.heading("If it is one of the others:")
+    for one in others:
+        page.item("-", f"{one.mode}: {knowledge.modes[one.mode]['remedy']}")
+
+
+def _unknown(page: "_Page", diagnosis: Diagnosis, knowledge: Knowledge) -> None:
+    page.field("Mode", "unknown. No mode in the catalogue fits this error.")
+    for one in diagnosis.matches.resembling:
+        page.item("-", f"{one.mode} has such a message, but it {one.objection}.")
+    for name in diagnosis.earlier:
+        page.item(
+            "-", f"An earlier error, which may have led to it, fits {name}: {knowledge.modes[name]['title']}."
+        )
+    if diagnosis.error and not diagnosis.error.type:
+        page.item("-", "The log shows no whole traceback. A longer one may tell more.")
+    page.heading("If it came from loading a model, this lists what stops the file from loading:")
+    page.command(check_command(diagnosis.clues))
+
+
+class _Page:
+    """Prose is wrapped. What is to be copied never is."""
+
+    def __init__(self, width: int) -> None:
+        self.lines: list[str] = []
+        self._width = width
+
+    def field(self, label: str, text: str) -> None:
+        self._wrap(f"{label + ':':7}", text)
+
+    def heading(self, text: str) -> None:
+        self.lines.append("")
+        self._wrap("", text)
+
+    def item(self, mark: str, text: str) -> None:
+        self._wrap(f"  {mark:3}", text)
+
+    def command(self, text: str) -> None:
+        self.lines.append(f"       {text}")
+
+    def _wrap(self, start: str, text: str) -> None:
+        self.lines += textwrap.wrap(
+            text,
+            self._width,
+            initial_indent=start,
+            subsequent_indent=" " * len(start),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
