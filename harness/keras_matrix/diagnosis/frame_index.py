@@ -41,6 +41,7 @@ class FrameIndex:
         self._path = path
         self._member = cache(self._read)
         self._rows = cache(self._find)
+        self._holders = cache(self._search)
         contents = json.loads(self._read("contents.json"))
         self.releases: dict[str, list[str]] = contents["releases"]
         self.bundled_keras: dict[str, list[str]] = contents["bundled_keras"]
@@ -49,12 +50,16 @@ class FrameIndex:
         return {path for path in self._rows(_tail(end)) if path.endswith(end)}
 
     def fitting(self, path: str, line: int, function: str) -> set[str]:
-        """The releases in which that function, or any if none is named, can be at that line. 0 is any line."""
+        """The releases in which that function can be at that line. No name is any, and so is line 0."""
+        bits = self._holders(path, line, function)
+        return {release for at, release in enumerate(self.releases[package_of(path)]) if bits >> at & 1}
+
+    def _search(self, path: str, line: int, function: str) -> int:
         bits = 0
         for holders, scopes in self._rows(_tail(path)).get(path, []):
             if scopes == UNPARSED or _has_line(scopes, function, line):
                 bits |= int(holders, 16)
-        return {release for at, release in enumerate(self.releases[package_of(path)]) if bits >> at & 1}
+        return bits
 
     def _find(self, tail: str) -> dict[str, list[tuple[str, str]]]:
         found = defaultdict(list)
