@@ -145,6 +145,7 @@ def test_an_error_that_was_handled_is_only_evidence(earlier, deployment, traceba
 def test_a_message_without_its_traceback(log, explain):
     found = explain(log)
     assert (found["modes"], found["keras"]) == (["optimizer-lr"], [])
+    assert found["error"].endswith(LR[12:])
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,11 @@
 import html
 import json
 import re
+from dataclasses import replace
 
 import pytest
+
+from keras_matrix.diagnosis.wording import as_text
 
 RELEASES = ["3.8.0", "3.9.0", "3.9.1", "3.9.2"]
 CHATTER = "INFO:     10.0.0.7:5123 - GET /health 200 OK\n"
@@ -111,6 +114,19 @@ def test_notebooks_and_rich_give_the_frames_that_python_does(name, form, sample,
     found, plain = diagnosis_of(FORMS[form](sample(name))), diagnosis_of(sample("python"))
     assert (found.error.type, keras_frames(found)) == ("TypeError", keras_frames(plain))
     assert (found.modes, found.clues.keras, found.clues.model) == (plain.modes, plain.clues.keras, "dw.h5")
+
+
+def test_pytests_listings_are_not_taken_for_the_error(sample, explain):
+    other = "        raise ValueError('No model config found in the file')\n>"
+    found, plain = explain(sample("pytest").replace("\n>", f"\n{other}")), explain(sample("python"))
+    assert [found[key] for key in ("modes", "error", "model")] == [plain["modes"], plain["error"], "dw.h5"]
+    assert "3.9.2" in found["keras"]
+
+
+def test_a_gap_among_the_releases_is_shown(deployment, diagnosis_of, knowledge):
+    found = diagnosis_of(deployment("optimizer-lr"))
+    clues = replace(found.clues, tensorflow=["2.17.0", "2.17.1", "2.18.0", "2.18.1", "2.20.0"])
+    assert "TensorFlow 2.17.0 to 2.18.1 or 2.20.0;" in as_text(replace(found, clues=clues), knowledge, 110)
 
 
 def test_colab_may_hide_the_frames(explain):

@@ -81,8 +81,14 @@ class Raised:
 
     @property
     def summary(self) -> str:
-        cause = " ".join(self.message.rpartition(CAUSE_FOLLOWS)[2][:4000].split())
-        line = f"{self.type}: {cause}".strip(": ")
+        """The line that says most. Whatever the log holds after the message follows it."""
+        lines = [
+            line.strip() for line in self.message.rpartition(CAUSE_FOLLOWS)[2].split("\n") if line.strip()
+        ]
+        if not self.type:
+            lines = [line for line in lines if re.search("Error|ERROR|Exception", line)][-1:] or lines[-1:]
+        cause = " ".join(lines[: 2 if lines and lines[0].endswith(":") else 1])
+        line = " ".join(f"{self.type}: {cause[:4000]}".split()).strip(": ")
         return line if len(line) <= 400 else f"{line[:400]}..."
 
 

@@ -29,6 +29,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\
 _TIMESTAMP = re.compile(
     r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[.,\d]*(?:Z|[+-]\d\d:?\d\d)?(?: std(?:out|err) [FP])? "
 )
+_TEST_TITLE = r"(?m)^_{3,} \S.* _{3,}$"
 _BANNER_LINE = re.compile(r"(?m)^(.{1,200}?)Traceback \(most recent call last\): *$")
 _FRAME_LINE = re.compile(r'(?m)^(.{1,200}?)  File "[^"\n]*", line \d+(?:, in \S+)? *$')
 
@@ -42,7 +43,7 @@ def plain_text(text: str) -> str:
     # A blob tells nothing, and a long run makes a pattern slow.
     text = re.sub(r"(?<![\w.])([\w.]{200})[\w.]+", r"\1", text)
     text = re.sub(r"([ \t]{40})[ \t]+", r"\1", text)
-    return _rejoined(_without_prefix(text))
+    return _without_listings(_rejoined(_without_prefix(text)))
 
 
 def _unwrapped(text: str) -> str:
@@ -104,6 +105,30 @@ def _rejoined(text: str) -> str:
     for _ in range(3 if "\u2500 Traceback" in text else 0):
         text = re.sub(r"(?m)^( +(?:/|[A-Za-z]:\\)\S{40,}) *\n +(?=\S)(?!in\s)", r"\1", text)
     return text
+
+
+def _without_listings(text: str) -> str:
+    """pytest lists whole functions, with the messages of other errors, and puts their place after them."""
+    if not (re.search(r"(?m)^E {3}", text) and re.search(_TEST_TITLE, text)):
+        return text
+    kept: list[str] = []
+    failing, error = "", None
+    for line in re.sub(_TEST_TITLE, "Traceback:", text).split("\n"):
+        if line.startswith("E "):
+            error = len(kept) if error is None else error
+            kept.append(line[1:].strip())
+        elif place := re.fullmatch(r"(\S+\.py):(\d+): ?\w*", line):
+            kept.insert(
+                len(kept) if error is None else error, f'File "{place[1]}", line {place[2]}\n{failing}'
+            )
+            error = None
+        elif line.startswith(">"):
+            failing = line[1:]
+        elif not re.match(r"    |\w+ = |_ _ |FAILED ", line) or (
+            kept and re.search(r"\d: in \S+$", kept[-1])
+        ):
+            kept.append(line)
+    return "\n".join(kept)
 
 
 def _shape(prefix: str) -> str:

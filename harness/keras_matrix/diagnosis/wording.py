@@ -2,8 +2,12 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
+from packaging.version import Version
+
+from ..releases import releases
 from .findings import Diagnosis
 from .knowledge import Knowledge
 from .matching import Match
@@ -72,15 +76,19 @@ def as_text(diagnosis: Diagnosis, knowledge: Knowledge, width: int) -> str:
 def _releases(diagnosis: Diagnosis) -> Iterator[str]:
     clues = diagnosis.clues
     if clues.keras:
-        yield f"{'Keras' if clues.package == 'keras' else clues.package} {_span(clues.keras)}"
+        yield f"{'Keras' if clues.package == 'keras' else clues.package} {_span(clues.keras, clues.package)}"
     if clues.tensorflow:
-        yield f"TensorFlow {_span(clues.tensorflow)}"
+        yield f"TensorFlow {_span(clues.tensorflow, 'tensorflow')}"
     if clues.python:
         yield f"Python {clues.python}"
 
 
-def _span(releases: Sequence[str]) -> str:
-    return " or ".join(releases) if len(releases) < 3 else f"{releases[0]} to {releases[-1]}"
+def _span(fitting: Sequence[str], package: str) -> str:
+    """Each unbroken run of releases by its ends."""
+    known = fitting if package == "tensorflow.keras" else [str(one.version) for one in releases(package)]
+    ordered = sorted({*known, *fitting}, key=Version)
+    runs = [list(run) for fits, run in groupby(ordered, fitting.__contains__) if fits]
+    return " or ".join(" or ".join(run) if len(run) < 3 else f"{run[0]} to {run[-1]}" for run in runs)
 
 
 def _known(page: "_Page", diagnosis: Diagnosis, knowledge: Knowledge) -> None:
