@@ -137,6 +137,15 @@ def test_every_kind_of_custom_object(files):
     ]
 
 
-@pytest.mark.parametrize(("version", "count"), [("2.2.4", 1), ("2.2.4-tf", 0), ("2.9.0", 0)])
-def test_a_class_is_custom_if_its_saver_lacked_it(files, version, count):
-    assert len(inspect_model(files.h5(old("LayerNormalization"), version=version)).custom_objects) == count
+@pytest.mark.parametrize(
+    ("layer", "without", "first"),
+    [
+        (old("LayerNormalization"), "2.2.4", "2.2.4-tf"),
+        (old("MultiHeadAttention"), "2.3.1", "2.4.0"),
+        (old("Activation", activation="leaky_relu"), "2.3.1", "2.9.0"),
+        (old("Activation", activation="mish"), "2.10.0", "2.13.1"),
+    ],
+)
+def test_a_name_is_custom_if_its_saver_lacked_it(files, layer, without, first):
+    assert len(inspect_model(files.h5(layer, version=without)).custom_objects) == 1
+    assert inspect_model(files.h5(layer, version=first)).custom_objects == []

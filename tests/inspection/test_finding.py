@@ -24,7 +24,7 @@ def listing(folder):
         ("mon modèle [v2].HDF5", "h5", "model.HDF5"),
         ("model.keras", "h5-as-keras", "model.keras"),
         ("best (92.3)", "h5", "model"),
-        ("model.pkl", "h5", "model"),
+        ("model.pkl", "h5", "model.pkl"),
     ],
 )
 def test_hdf5_under_any_name(files, tmp_path, name, format, staged):

@@ -1,6 +1,7 @@
 """Runs in an environment, and writes Keras's own names, their arguments, and what else can be imported."""
 
 import inspect
+import itertools
 import json
 import pkgutil
 import sys
@@ -23,10 +24,10 @@ SPACES = {
 
 # From 2.6 to 2.12 the package `keras` is only the source, and what it exports is `tf.keras`.
 is_exported_by_tensorflow = (2, 6) <= tuple(map(int, keras.__version__.split(".")[:2])) < (2, 13)
+ROOTS = [sys.modules["tensorflow"].keras, keras] if is_exported_by_tensorflow else [keras]
 
 
-def members(path):
-    module = sys.modules["tensorflow"].keras if is_exported_by_tensorflow else keras
+def members(module, path):
     for name in path.split("."):
         module = getattr(module, name, None)
     for name in dir(module) if module else ():
@@ -51,8 +52,8 @@ def descendants(cls):
 
 found = {}
 for space, paths in SPACES.items():
-    for path in paths:
-        for name, value in members(path):
+    for root, path in itertools.product(ROOTS, paths):
+        for name, value in members(root, path):
             found.setdefault(f"{space}.{name}", arguments(value))
             if inspect.isclass(value):  # A file has the class's own name, and not its alias.
                 found.setdefault(f"{space}.{value.__name__}", arguments(value))

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from keras_shims.layer_kinds import ACTIVATION_ARGUMENTS, KERAS_2_ACTIVATIONS
+from keras_shims.layer_kinds import ACTIVATION_ARGUMENTS
+from keras_shims.readers.storage import parse_version
 
 from . import keras_names
 from .configs import Entry, entries_in
@@ -25,6 +26,7 @@ _ROLES = {
     **dict.fromkeys(("layers", "layer", "cell", "cells"), ("layer", "layers ops")),
 }
 _ANYWHERE = "layers ops activations initializers regularizers constraints losses metrics optimizers"
+_TF_ACTIVATIONS = ("leaky_relu", "log_softmax", "relu6", "silu")  # which tf.keras finds, and does not export
 _RANKS = {"object": -1, "model": 1}
 # What Keras saves and does not export.
 _UNLISTED = {
@@ -89,9 +91,13 @@ def is_custom(named: Named, record: Record) -> bool:
     entry = named.entry
     if entry and entry.module and entry.kind != "function":
         return not entry.is_from_keras
-    if named.kind == "activation" and named.name in KERAS_2_ACTIVATIONS and not record.keras:
+    if (
+        named.kind == "activation"
+        and named.name in _TF_ACTIVATIONS
+        and parse_version(record.release) >= (2, 4)
+    ):
         return False
-    return not named.is_in(keras_names.neighbours(record.release) if record.keras else None)
+    return not named.is_in(keras_names.writers(record.release) if record.keras else None)
 
 
 def names_in(record: Record) -> Iterator[Named]:

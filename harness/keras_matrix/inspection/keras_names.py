@@ -50,6 +50,11 @@ def neighbours(release: str) -> tuple[int, ...]:
     return (*before[-1:], *[position for position in line if position not in before][:1])
 
 
+def writers(release: str) -> tuple[int, ...]:
+    """The same for a release as a file records it. TensorFlow 2.3 and 2.4 both call theirs 2.4.0."""
+    return neighbours("2.5.0" if release == "2.4.0" else release)
+
+
 def has(name: str, positions: tuple[int, ...] | None, argument: str = "self") -> bool:
     """Whether any of these releases has `name`, such as `layers.Dense`. None is for all releases."""
     return any(

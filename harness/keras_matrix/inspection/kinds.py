@@ -56,8 +56,11 @@ def kind_of(path: Path) -> Kind:
         return Kind.PICKLE
     if h5py.is_hdf5(path):
         return _kind_of_hdf5(path)
-    is_json = re.match(rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*"?\{', start.replace(b"\0", b""))
-    return Kind.JSON if is_json else Kind.OTHER
+    return Kind.JSON if _looks_like_json(start) else Kind.OTHER
+
+
+def _looks_like_json(start: bytes) -> bool:
+    return bool(re.match(rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*"?\{', start.replace(b"\0", b"")))
 
 
 def _is_archive(names: set[str]) -> bool:
@@ -83,8 +86,13 @@ def _kind_of_hdf5(path: Path) -> Kind:
 
 def architecture_text(path: Path) -> str | None:
     """What `to_json` returned, however it was then written to this file. None if it holds something else."""
+    with path.open("rb") as file:
+        if not _looks_like_json(file.read(512)):
+            return None
     limits.check_config_size(path, path.stat().st_size)
     data = path.read_bytes()
+    if b"class_name" not in data.replace(b"\0", b""):  # which is quicker than parsing a data set
+        return None
     try:
         text = data.decode(json.detect_encoding(data))
         entry = load_json(text)

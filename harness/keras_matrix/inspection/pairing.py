@@ -1,6 +1,7 @@
 """Pairs a file of weights with its architecture, by whether the arrays fit the layers."""
 
 import json
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -67,7 +68,7 @@ def find_architecture(weights: Path) -> Path:
 
 
 def find_weights(architecture: Path, config: str) -> Path:
-    candidates = _beside(architecture.parent, Kind.WEIGHTS)
+    candidates = [path for path in _files_in(architecture.parent) if kind_or_other(path) is Kind.WEIGHTS]
     best = _best({path: _fit(path, config) for path in candidates})
     if len(best) == 1:
         return best[0]
@@ -123,7 +124,7 @@ def _best(fits: dict[Path, Fit]) -> list[Path]:
 
 def _architectures_in(folder: Path) -> dict[Path, str]:
     texts = {}
-    for path in _beside(folder, Kind.JSON):
+    for path in _files_in(folder):
         try:
             text = architecture_text(path)
         except DAMAGE:
@@ -137,9 +138,9 @@ def _is_model(text: str) -> bool:
     return str(json.loads(text)["class_name"]) != "Tokenizer"  # which has a `to_json` too
 
 
-def _beside(folder: Path, kind: Kind) -> list[Path]:
-    files = [path for path in sorted(folder.iterdir()) if path.is_file() and not is_litter(path.name)]
-    return [path for path in files if stays_within(path, folder) and kind_or_other(path) is kind]
+def _files_in(folder: Path) -> list[Path]:
+    files = [path for path in sorted(folder.iterdir()) if os.path.isfile(path) and not is_litter(path.name)]
+    return [path for path in files if not path.is_symlink() or stays_within(path, folder)]
 
 
 def kind_or_other(path: Path) -> Kind:

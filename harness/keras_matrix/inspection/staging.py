@@ -26,10 +26,8 @@ def stage(model: ModelFile, folder: Path) -> Path:
         if found.architecture is not None:
             is_store = found.path.name.endswith(_STORE_SUFFIX) or found.kind is Kind.ARCHIVE
             return _copy_pair(found, folder / "model", is_store).parent
-        suffix = ".pkl" if found.kind is Kind.PICKLE else found.path.suffix
-        if found.kind is not Kind.PICKLE and not re.fullmatch(r"\.(?!pkl$)[A-Za-z0-9]{1,12}", suffix):
-            suffix = ""
-        return _copy(found, folder / f"model{suffix}")
+        suffix = found.path.suffix if re.fullmatch(r"\.[A-Za-z0-9]{1,12}", found.path.suffix) else ""
+        return _copy(found, folder / ("model.pkl" if found.kind is Kind.PICKLE else f"model{suffix}"))
 
 
 def stage_for_saver(model: ModelFile, folder: Path) -> Path:

@@ -53,7 +53,8 @@ def lazy_array(dataset: Any) -> Array:
     if dataset.external or dataset.is_virtual:
         raise _points_elsewhere(dataset.name)
     # HDF5 fills in what it did not store, so a small file can declare an array of any size.
-    check_expansion(f"The array {dataset.name!r}", dataset.id.get_storage_size(), dataset.nbytes)
+    declared = int(dataset.size) * dataset.dtype.itemsize
+    check_expansion(f"The array {dataset.name!r}", dataset.id.get_storage_size(), declared)
     return Array(as_text(dataset.name), tuple(dataset.shape), lambda: dataset[()])
 
 

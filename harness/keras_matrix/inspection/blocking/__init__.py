@@ -36,7 +36,7 @@ def blockers(
         plain = unpickled(file, scratch)
         case = Case(model, read_record(plain), version, file.path.name, file.path.is_dir())
         stock = list(_from_rules(case))
-        is_broken = any(blocker.name != "training-state" for blocker in stock)
+        is_broken = any(each.name != "training-state" and " may " not in each.text for each in stock)
         found = [
             *_missing_objects(case, given),
             *stock,
