@@ -18,6 +18,7 @@ COMMANDS = {
     "modes": "listing.modes",
     "save": "save.save",
     "report": "report.report",
+    "bisect": "bisect.bisect",
     "vendor": "vendor.vendor",
     "lock": "upkeep.lock",
     "build": "upkeep.build",

@@ -20,11 +20,11 @@ RULE = {"recipes": "mlp", "savers": "k2.15", "formats": "h5", "loaders": "mine"}
 
 
 def test_a_new_keras_is_locked_on_top_of_its_stack_and_goes_stale_when_changed(folder):
-    folder.declare([RULE], {"mine": {"stack": "tf2.19", "keras": "3.8.0"}})
+    folder.declare([RULE], {"mine": {"stack": "tf2.19", "keras": "3.9.1"}})
     assert "is missing" in folder.run("list").stderr
     assert folder.run("lock").returncode == 0
     [lock] = (folder.path / "images/locks").rglob("*.txt")
-    assert [line for line in lock.read_text().splitlines() if "==" in line] == ["keras==3.8.0 \\"]
+    assert [line for line in lock.read_text().splitlines() if "==" in line] == ["keras==3.9.1 \\"]
     assert folder.run("list").returncode == 0
 
     folder.declare([RULE], {"mine": {"stack": "tf2.19", "keras": "3.7.0"}})

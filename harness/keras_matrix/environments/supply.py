@@ -46,7 +46,7 @@ class Supply:
 
     def environment(self, wanted: Wanted) -> str:
         on_stacks = [(stack, pair) for stack in self.stacks for pair in self.pairs_on_stack(stack, wanted)]
-        on_stacks.sort(key=lambda found: self._rank(found[1]), reverse=True)
+        on_stacks.sort(key=lambda found: self.rank(found[1]), reverse=True)
         declared = self.declared()
         for stack, pair in on_stacks:
             if pair.is_usual and (name := _holding(declared, stack, pair)):
@@ -56,7 +56,7 @@ class Supply:
                 if pair.is_usual or not must_be_usual:
                     return self.add_keras(stack, pair)
             if found := [pair for pair in possible_pairs(wanted) if pair.is_usual or not must_be_usual]:
-                pair = max(found, key=self._rank)
+                pair = max(found, key=self.rank)
                 return self.add_keras(self.add_stack(pair, wanted.pythons[pair.python]), pair)
         raise UsageError(why_nothing_fits(wanted.pythons))
 
@@ -85,7 +85,7 @@ class Supply:
         suffix = f"-{digest(pins)[:6]}" if pins else ""
         return self.project.declare_stack(f"tf{version}-py{pair.python}{suffix}", stack)
 
-    def _rank(self, pair: Pair) -> tuple[Version, Version, bool, Version]:
+    def rank(self, pair: Pair) -> tuple[Version, Version, bool, Version]:
         """The newest releases, on a Python that is already locked if there is one."""
         is_locked = any(self.project.config.stacks[name].python == pair.python for name in self.stacks)
         return pair.keras.version, pair.tensorflow.version, is_locked, Version(pair.python)

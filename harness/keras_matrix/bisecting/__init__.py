@@ -1,0 +1,1 @@
+"""Find the Keras releases at which a model's verdict changes, over one TensorFlow."""
