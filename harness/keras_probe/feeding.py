@@ -37,7 +37,8 @@ class Feed:
     def predict(self, model: Any) -> list[Any]:
         if self.layout is None:
             return samples.predict(model, self.arrays)
-        layers.reset_states(model)
+        for layer in layers.stateful(model):
+            layer.reset_states()
         outputs = model.predict(self.arranged(model, "inputs"), batch_size=self.batch_size, verbose=0)
         return [_plain(output) for output in flatten(outputs)]
 
@@ -45,7 +46,8 @@ class Feed:
         """In the structure that this model has for its "inputs" or its "outputs"."""
         if self.layout is None:
             return samples.batch(self.arrays, rows=None)
-        values = [samples.as_text(array) if array.dtype.kind == "U" else array for array in self.arrays]
+        has_text = any(array.dtype.kind == "U" for array in self.arrays)  # Keras 3 takes no mixture either.
+        values = [samples.as_tensor(array) for array in self.arrays] if has_text else self.arrays
         own = structure(model, side)
         if own is None or len(flatten(own)) != len(values):
             return _pack(self.layout, iter(values)) if values else None

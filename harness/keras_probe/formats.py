@@ -66,13 +66,13 @@ def load(keras: Any, path: str, custom_objects: dict[str, Any] | None) -> Any:
 
 
 @contextlib.contextmanager
-def path_separator(style: str) -> Iterator[None]:
+def path_separator(style: str, package: str = "keras.src") -> Iterator[None]:
     """Make Keras 2 join paths inside an archive as it does on Windows. Nothing else is simulated."""
     if style != "windows":
         yield
         return
     # Keras holds its own view of the TensorFlow API, so patching `tf.io.gfile` would not reach it.
-    gfile = importlib.import_module("keras.src.saving.saving_lib").tf.io.gfile
+    gfile = importlib.import_module(f"{package}.saving.saving_lib").tf.io.gfile
     original = gfile.join
 
     def join(first: str, *rest: str) -> Any:

@@ -9,9 +9,18 @@ def within(layer: Any) -> list[Any]:
     """The layer and every layer inside it, parents first."""
     if hasattr(layer, "_flatten_layers"):
         return list(layer._flatten_layers())
-    children = getattr(layer, "layers", None) or getattr(layer, "_layers", None) or []
-    children = [*children, *(getattr(layer, name, None) for name in ("layer", "backward_layer"))]
-    return [layer, *(found for child in children if hasattr(child, "call") for found in within(child))]
+    found, waiting = {}, [layer]
+    while waiting:  # Earlier releases do not track a layer's sublayers.
+        part = waiting.pop(0)
+        if id(part) not in found:
+            found[id(part)] = part
+            held = [
+                each
+                for value in vars(part).values()
+                for each in (value if isinstance(value, list) else [value])
+            ]
+            waiting += [each for each in held if is_a(each, "Layer")]
+    return list(found.values())
 
 
 def is_a(layer: Any, *classes: str) -> bool:
@@ -19,10 +28,10 @@ def is_a(layer: Any, *classes: str) -> bool:
     return any(base.__name__ in classes for base in type(layer).__mro__)
 
 
-def reset_states(model: Any) -> None:
-    for layer in within(model):
-        if is_a(layer, "RNN", "Recurrent", "ConvRecurrent2D") and layer.stateful:
-            layer.reset_states()
+def stateful(model: Any) -> list[Any]:
+    return [
+        part for part in within(model) if is_a(part, "RNN", "Recurrent", "ConvRecurrent2D") and part.stateful
+    ]
 
 
 def shape_of(tensor: Any) -> list[int | None] | None:

@@ -36,10 +36,13 @@ def is_pickle(path: str) -> bool:
         return file.read(4) not in OTHER_FORMATS
 
 
-def load(keras: Any, path: str, objects: dict[str, Any] | None) -> Any:
+def contents(path: str) -> bytes:
     data = Path(path).read_bytes()
-    data = next((undo(data) for start, undo in DECOMPRESSORS.items() if data.startswith(start)), data)
-    unpickler = Unpickler(io.BytesIO(data), objects or {})
+    return next((undo(data) for start, undo in DECOMPRESSORS.items() if data.startswith(start)), data)
+
+
+def load(keras: Any, path: str, objects: dict[str, Any] | None) -> Any:
+    unpickler = Unpickler(io.BytesIO(contents(path)), objects or {})
     with custom_objects.scope(keras, objects):
         models = list(_models_in(keras, unpickler.load(), {}))
     if len(models) == 1:

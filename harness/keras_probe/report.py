@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import re
+import textwrap
 import traceback
 import warnings
 from pathlib import Path
@@ -61,7 +62,8 @@ def summary(error: BaseException) -> str:
     text = re.sub(r"\x1b\[\d*m", "", str(error)).rpartition("Exception encountered: ")[2]
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     causes = [line for line in lines if re.match(r"\w+Error: ", line)]
-    return (causes[-1] if causes else f"{type(error).__name__}: {' '.join(lines[:2])}")[:200]
+    cause = causes[-1] if causes else f"{type(error).__name__}: {' '.join(lines[:2])}"
+    return textwrap.shorten(cause.partition(". ")[0], 160, placeholder="...")
 
 
 def _short(path: str) -> str:

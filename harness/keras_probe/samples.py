@@ -46,15 +46,15 @@ def draw_targets(outputs: list[Any], rng: Any) -> list[Any]:
 
 def batch(arrays: list[Any], rows: int | None = ROWS) -> Any:
     """The first rows, in the form that Keras takes."""
-    cut = [as_text(array[:rows]) if array.dtype.kind == "U" else array[:rows] for array in arrays]
+    cut = [as_tensor(array[:rows]) if array.dtype.kind == "U" else array[:rows] for array in arrays]
     return cut[0] if len(cut) == 1 else cut
 
 
-def as_text(strings: Any) -> Any:
+def as_tensor(array: Any) -> Any:
     """Keras 3 takes no NumPy strings."""
     import tensorflow as tf
 
-    return tf.constant(strings)
+    return tf.constant(array)
 
 
 def predict(model: Any, inputs: list[Any]) -> list[Any]:

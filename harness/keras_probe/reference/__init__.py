@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import formats, framework, pickles, samples, saving
+from .. import formats, framework, pickles, samples, saving, training
 from ..feeding import Feed
-from ..report import Report
-from . import choosing, given, loading, measures, stored_weights, targets
+from ..report import Report, summary
+from . import choosing, given, loading, measures, optimizers, stored_weights, targets
 
 
 def take_reference(keras: Any, job: dict[str, Any], objects: dict[str, Any] | None, report: Report) -> None:
@@ -18,7 +18,12 @@ def take_reference(keras: Any, job: dict[str, Any], objects: dict[str, Any] | No
     rng = np.random.RandomState(framework.SEED)
     with report.stage("load"):
         model = loading.load(keras, job["model"], objects, notes)
+    path, is_pickle = formats.locate(job["model"])[0], pickles.is_pickle(job["model"])
     architecture = report.facts["architecture"] = saving.architecture(model)
+    audit = None if is_pickle else stored_weights.Audit(keras, model)
+    if is_pickle:
+        with report.stage("save"):  # At once: predicting can move a layer's statistics.
+            report.facts["model"] = formats.save(keras, model, job["format"], report.folder)
     tolerance = measures.tolerance(architecture)
     with report.stage("inputs"):
         if "inputs" in job:
@@ -29,15 +34,20 @@ def take_reference(keras: Any, job: dict[str, Any], objects: dict[str, Any] | No
         outputs, again = feed.predict(model), feed.predict(model)
     feed.write(report.folder / "inputs.npz")
     samples.write(report.folder / "outputs.npz", outputs)
-    if pickles.is_pickle(job["model"]):
-        with report.stage("save"):
-            report.facts["model"] = formats.save(keras, model, job["format"], report.folder)
-        skipped = None
-    else:
-        skipped = stored_weights.doubt(keras, model, formats.locate(job["model"])[0])
-    report.facts["doubt"] = skipped or _randomness(outputs, again, tolerance) or _sameness(feed)
-    with report.stage("train"):  # Last, since it changes the weights.
-        targets.record_training(keras, model, feed, outputs, rng, report)
+    misloaded = audit and audit.doubt(path)
+    report.facts["doubt"] = misloaded or _randomness(outputs, again, tolerance) or _sameness(feed)
+    if training.is_compiled(model):
+        with report.stage("train"):  # Last, since it changes the weights.
+            if not is_pickle:
+                _restore_optimizer(keras, model, path)
+            targets.record_training(keras, model, feed, outputs, rng, report)
+
+
+def _restore_optimizer(keras: Any, model: Any, path: str) -> None:
+    try:
+        optimizers.restore(keras, model, path)
+    except Exception as error:  # The host sees this in the step count.
+        print(f"The optimizer's stored state does not fit: {summary(error)}")
 
 
 def _randomness(outputs: list[Any], again: list[Any], tolerance: float) -> str | None:

@@ -101,6 +101,10 @@ def choose(model: Any, rng: Any, tolerance: float, report: Report) -> Feed:
     best = _best(blocks)
     arrays = [np.concatenate(parts) for parts in zip(*(block.feed.arrays for block in best))]
     report.facts["notes"].append(_describe(sampler, best, has_scales))
+    if not all(block.is_steady for block in best):
+        report.facts["notes"].append(
+            "The outputs move at the least change of the inputs, so rounding alone may pass for a difference."
+        )
     return replace(best[0].feed, arrays=arrays)
 
 
@@ -115,7 +119,8 @@ def _first_that_works(
             ]
         except Exception as error:
             failures.append(error)
-    if len(samplers) == 1 and signature.is_declared and "Invalid" not in type(failures[0]).__name__:
+    is_about_values = type(failures[0]).__name__ in ("InvalidArgumentError", "IndexError")
+    if len(samplers) == 1 and signature.is_declared and not is_about_values:
         with report.stage("predict"):  # Nothing was guessed, so the fault is the model's.
             raise failures[0]
     inputs = ", ".join(map(str, signature.inputs))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import inspect
 import shutil
 import tempfile
@@ -10,34 +11,64 @@ from typing import Any
 
 import numpy as np
 
-from .. import formats, pickles
+from .. import formats, layers, pickles
 from ..report import summary
+
+# How Keras 2 on Windows begins the names of an archive's weights.
+WINDOWS_NAMES = (b"layers\\", b"_layer_checkpoint_dependencies\\")
 
 
 def load(keras: Any, path: str, objects: dict[str, Any] | None, notes: list[str]) -> Any:
     # Only here: the host has applied the trust rule before it asks for a reference.
     getattr(getattr(keras, "config", None), "enable_unsafe_deserialization", lambda: None)()
+    _lend_names(keras, objects or {})
+    if pickles.is_pickle(path):
+        model = _unpickle(keras, path, objects, notes)
+    elif formats.locate(path)[1]:
+        model = formats.load(keras, path, objects)
+    else:
+        model = _load_whole(keras, path, objects, notes)
+    _finalize(keras, model)
+    return model
+
+
+def _lend_names(keras: Any, objects: dict[str, Any]) -> None:
+    """A Lambda is saved without the globals of its script. Those that it uses are nearly always these."""
+    import tensorflow as tf
+
+    backend = tf.keras.backend if keras.__version__.startswith("3.") else keras.backend
+    for name, value in {"tf": tf, "K": backend, "keras": keras, "np": np, **objects}.items():
+        vars(builtins).setdefault(name, value)
+
+
+def _finalize(keras: Any, model: Any) -> None:
+    """These compute with values derived from their weights, which some loaders forget to derive."""
+    for layer in layers.within(model):
+        has_summary = layers.is_a(layer, "Discretization") and keras.__version__.startswith("2.")
+        if (has_summary or layers.is_a(layer, "Normalization")) and hasattr(layer, "finalize_state"):
+            layer.finalize_state()
+
+
+def _unpickle(keras: Any, path: str, objects: dict[str, Any] | None, notes: list[str]) -> Any:
     try:
-        return _load(keras, path, objects, notes)
-    except NameError as error:
-        import tensorflow as tf
+        return pickles.load(keras, path, objects)
+    except ValueError:
+        data = pickles.contents(path)
+        if not any(name in data for name in WINDOWS_NAMES):
+            raise
+    with formats.path_separator("windows", keras.Model.__module__.partition(".engine.")[0]):
+        model = pickles.load(keras, path, objects)
+    notes.append("The pickle was made on Windows, so its weights were looked up by Windows paths.")
+    return model
 
-        usual = {"tf": tf, "K": keras.backend, "keras": keras, "np": np}
-        model = _load(keras, path, {**usual, **(objects or {})}, notes)
-        notes.append(
-            f"A Lambda uses a name from its script ({error}), so `tf`, `K`, `keras` and `np` were given."
-        )
-        return model
 
-
-def _load(keras: Any, path: str, objects: dict[str, Any] | None, notes: list[str]) -> Any:
-    if pickles.is_pickle(path) or formats.locate(path)[1]:
-        return formats.load(keras, path, objects)
+def _load_whole(keras: Any, path: str, objects: dict[str, Any] | None, notes: list[str]) -> Any:
     try:
         return _load_model(keras, path, objects, compile=True)
     except Exception as error:
         cause = summary(error)
     model = _load_model(keras, path, objects, compile=False)
+    model.optimizer = None  # A SavedModel leaves a shell of one.
     notes.append(
         f"The saver cannot compile the model ({cause}), so it was loaded with `compile=False`, "
         "and its training state is not compared."

@@ -25,9 +25,12 @@ def liveliness(output: Any, tolerance: float) -> float:
     size = np.abs(block).max()
     margin = SATURATED_WITHIN * min(size, 1)
     live = (np.abs(block) > margin) & (np.abs(np.abs(block) - 1) > margin)
-    variation = np.where(live.any(axis=0), np.ptp(block, axis=0), 0).max()
     # Beside the other scales, the host holds an output that all but vanishes to a looser measure.
-    return float(variation / (max(size, 1e-2) * min(VARIATION_WANTED * tolerance, 0.1)))
+    wanted = max(size, 1e-2) * min(VARIATION_WANTED * tolerance, 0.1)
+    among_live = (np.where(live, block, -size).max(axis=0) - np.where(live, block, size).min(axis=0)).max()
+    # Rows that flip from one end to the other satisfy the host, but show only gross faults.
+    among_all = np.where(live.any(axis=0), np.ptp(block, axis=0), 0).max()
+    return float(max(among_live / wanted, min(among_all / wanted, 1) / 2))
 
 
 def distance(first: list[Any], second: list[Any]) -> float:

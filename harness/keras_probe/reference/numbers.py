@@ -26,11 +26,11 @@ def _sparse(rng: Any, shape: Shape) -> Any:
 
 
 def _row_sizes(rng: Any, shape: Shape) -> Any:
-    sizes = 10 ** rng.uniform(-2, 1, (shape[0],) + (1,) * (len(shape) - 1))
+    sizes = 10 ** rng.uniform(-3, 1, (shape[0],) + (1,) * (len(shape) - 1))
     return sizes * (2 * _patches(rng, shape) - 1)
 
 
-LEARNED = "around the values that its first layer learned"
+LEARNED = "around the values that the model has learned"
 # In the order in which they are tried. The first three are those of a recipe.
 SCALES: dict[str, Callable[[Any, Shape], Any]] = {
     "in [0, 1)": lambda rng, shape: rng.rand(*shape),
@@ -41,7 +41,7 @@ SCALES: dict[str, Callable[[Any, Shape], Any]] = {
     "patches in [0, 255)": lambda rng, shape: 255 * _patches(rng, shape),
     "mostly zero": _sparse,
     "of another size in each row": _row_sizes,
-    "in [0, 0.01)": lambda rng, shape: 0.01 * rng.rand(*shape),
+    "normal with width 0.003": lambda rng, shape: 0.003 * rng.randn(*shape),
     "in [0, 10000)": lambda rng, shape: 10000 * rng.rand(*shape),
 }
 

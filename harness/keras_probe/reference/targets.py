@@ -6,20 +6,19 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from .. import feeding, training
+from .. import feeding, layers, training
 from ..feeding import Feed
 from ..report import Report, summary
 
 
 def record_training(keras: Any, model: Any, feed: Feed, outputs: list[Any], rng: Any, report: Report) -> None:
     """Keeps it only if the saver itself can do all that a loader will be asked to."""
-    if not training.is_compiled(model):
-        return
     inputs, causes = feed.first_batch().arranged(model, "inputs"), []
     for targets in _candidates(model, feed, outputs, rng):
         batch = inputs, targets.arranged(model, "outputs")
+        if layers.stateful(model):
+            feed.predict(model)  # For the state that a loader has when it is asked.
         try:
-            feed.predict(model) if getattr(model, "stateful", False) else None  # The state that a loader has.
             state = training.describe(keras, model, *batch)
         except Exception as error:
             causes.append(summary(error))
