@@ -10,8 +10,11 @@ import zlib
 
 import numpy as np
 import pytest
+from packaging.version import Version
 
-from keras_matrix.inspection import inspect_model, stage, stage_for_saver
+from keras_matrix.inspection import blockers, inspect_model, stage, stage_for_saver
+from keras_shims import CannotRepair
+from keras_shims.readers import open_saved
 
 PROTOCOLS = range(pickle.HIGHEST_PROTOCOL + 1)
 
@@ -61,6 +64,16 @@ def test_a_saved_model_in_an_array(files, pickled, protocol):
     array = np.frombuffer(tarred(files.saved_model()), "u1")
     model = inspect_model(files.write("m", pickled("deserialize_model_from_bytecode", array, None, protocol)))
     assert (model.format, model.container, model.tensorflow) == ("savedmodel", "pickle", "2.15.1")
+
+
+def test_the_first_archive_from_keras_2_11(files, pickled):
+    parts = files.parts(version="2.11.0")
+    parts["variables.h5"] = parts.pop("model.weights.h5")
+    archive = files.zip("inner", parts).read_bytes()
+    model = inspect_model(files.write("m.pkl", pickled("deserialize_model_from_bytecode", archive)))
+    assert model.format == "savedmodel"
+    assert blockers(model, Version("2.11.0"), frozenset(), None) == []
+    assert [each.name for each in blockers(model, Version("3.16.0"), frozenset(), None)] == ["pickle"]
 
 
 def test_an_archive_from_keras_3(files):
@@ -115,6 +128,11 @@ def test_nothing_in_a_pickle_runs(files, refusal, tmp_path):
     mark = tmp_path / "ran"
     assert "no Keras model" in refusal(files.write("m.pkl", f"cos\nmkdir\n(V{mark}\ntR."))
     assert not mark.exists()
+
+
+def test_the_shims_name_a_pickle_as_they_refuse_it(files):
+    with pytest.raises(CannotRepair, match="is a pickle"):
+        open_saved(str(files.write("m.h5", pickle.dumps([])))).__enter__()
 
 
 def test_two_models_are_one_too_many(files, pickled, refusal):

@@ -46,7 +46,11 @@ class Record:
 
     def __post_init__(self) -> None:
         self.entry = load_json(self.config or "{}")
-        self.training = self.training or self.entry.get("compile_config")
+        # Keras 2.11 keeps them inside the model's own config.
+        holders = [each for each in (self.entry, self.entry.get("config")) if isinstance(each, dict)]
+        self.training = self.training or next(
+            filter(None, (each.get("compile_config") for each in holders)), None
+        )
 
     @functools.cached_property
     def release(self) -> str:

@@ -83,6 +83,11 @@ def _choose_reader(path: str) -> Callable[[str, ExitStack, bool], Saved]:
         return read_hdf5
     if start.startswith(b"version https://git-lfs"):
         raise CannotRepair(f"{path} is a Git LFS pointer, not the model.", "Run `git lfs pull`.")
+    if start[:2] in (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"):
+        raise CannotRepair(
+            f"{path} is a pickle, which the shims never open, since that runs its code.",
+            "Write an ordinary file from it with `keras-matrix fix`, or with `model.save` where it was made.",
+        )
     if start.lstrip().startswith(b"{") and b'"' in start:
         raise CannotRepair(
             f"{path} is JSON, which can hold an architecture but no weights.",

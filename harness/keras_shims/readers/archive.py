@@ -42,6 +42,7 @@ __all__ = [
 UNZIPPED = "unzipped-archive"
 
 _WEIGHTS = "model.weights.h5"
+_FIRST_WEIGHTS = "variables.h5"  # in the archive that Keras 2.11 packs into a pickle
 _DESCRIPTION = ("config.json", "metadata.json")
 # The sublayers in which a built-in layer keeps its weights, in the order of its `weights`.
 _SUBLAYERS = {
@@ -92,7 +93,8 @@ def _open_zip(path: str, resources: ExitStack) -> tuple[dict[str, Callable[[], b
     archive = resources.enter_context(zipfile.ZipFile(path))
     check_zip(path, archive)
     names = [name for name in archive.namelist() if not name.endswith("/")]
-    weights = open_member(path, archive, _WEIGHTS, resources) if _WEIGHTS in names else None
+    store = next((name for name in (_WEIGHTS, _FIRST_WEIGHTS) if name in names), None)
+    weights = open_member(path, archive, store, resources) if store else None
     return {name: functools.partial(archive.read, name) for name in names}, weights
 
 

@@ -34,7 +34,7 @@ RULES = (
     Rule(
         "keras-archive-in-old-keras",
         "It is a `.keras` archive, which Keras reads from 2.12 on.",
-        lambda case: case.is_archive and case.target < (2, 12),
+        lambda case: case.is_archive and case.target < (2, 12) and case.model.container != "pickle",
     ),
     Rule(
         "savedmodel",
