@@ -101,4 +101,5 @@ def _explain(loader: Loader, rows: Sequence[Row], with_python: str) -> str:
     else:
         evidence = "That release is past the fault, but the matrix has not tried such a file in it."
     usage = "" if loader.package == "keras" else f" Load the model with `{loader.package}.models.load_model`."
-    return f"{with_python}, keep the file as it is and pin these in requirements.txt. {evidence}{usage}"
+    proof = "`keras-matrix check` with `--on requirements.txt` proves it for yours."
+    return f"{with_python}, keep the file and pin these in requirements.txt. {evidence} {proof}{usage}"
