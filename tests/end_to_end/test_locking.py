@@ -56,13 +56,13 @@ def test_requirements_are_locked_into_the_cache_and_then_need_no_network(folder,
 
     def lock():
         project = Project(config)
-        # Years newer than that TensorFlow, and so than the date that its other packages are taken from.
-        name = environment_for(project, "tensorflow==2.12.0 h5py==3.12.1")
+        # Years newer than that TensorFlow. No TensorBoard of its time accepts that protobuf.
+        name = environment_for(project, "tensorflow==2.15.0 protobuf==4.25.8")
         return Locker(project, Cache.from_settings(), Progress()).lock(name)
 
     first, second = in_parallel(lambda _: lock(), range(2), 2)
     pins = versions_in(first.top.parent.pins)
-    assert (first.tensorflow, pins["h5py"], pins["numpy"]) == ("2.12.0", "3.12.1", "1.23.5")
+    assert (first.tensorflow, pins["protobuf"], pins["numpy"]) == ("2.15.0", "4.25.8", "1.26.2")
     monkeypatch.setenv("UV_OFFLINE", "1")
     assert first.lock_hash == second.lock_hash == lock().lock_hash
     assert not (folder.path / "images").exists()

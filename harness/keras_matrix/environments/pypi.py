@@ -2,9 +2,10 @@
 
 import configparser
 import contextlib
+import datetime
 import os
 import re
-from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 import platformdirs
@@ -13,6 +14,7 @@ from uv import find_uv_bin
 
 from ..cache import Cache
 from ..errors import InfrastructureError, UsageError
+from ..releases import COMPANIONS
 from ..tools import run_tool
 from .lock_files import versions_in
 
@@ -29,7 +31,7 @@ def resolve(
     python: Path,
     cache: Cache,
     on_top_of: str | None = None,
-    undated: Iterable[str] = (),
+    own_dates: dict[str, str] | None = None,
 ) -> str:
     """Pins with hashes. A stack leaves Keras out; a layer on top of one holds only what it adds."""
     below = versions_in(on_top_of or "")
@@ -43,7 +45,8 @@ def resolve(
         arguments += ["--exclude-newer", f"{date}T23:59:59Z", "--python-platform", PLATFORM]
         arguments += ["--generate-hashes", "--no-header", "--no-annotate"]
         arguments += [f"--no-emit-package={package}" for package in left_out]
-        arguments += [f"--exclude-newer-package={package}=false" for package in undated]
+        for package, day in (own_dates or {}).items():
+            arguments.append(f"--exclude-newer-package={package}={day}T23:59:59Z")
         try:
             pins = _uv_pip(arguments, python, scratch, f"Could not resolve {name}. {NETWORK_ADVICE}")
         except InfrastructureError as error:
@@ -58,15 +61,20 @@ def resolve(
 def resolve_on_demand(
     name: str, requirements: list[str], date: str, python: Path, cache: Cache, on_top_of: str | None = None
 ) -> str:
-    """The user chose the requirements and not the date, so the packages that they name may be newer."""
+    """The user chose the requirements and not the date, so it gives way as far as they need."""
     named = [Requirement(requirement).name for requirement in requirements]
-    with contextlib.suppress(UsageError):
-        return resolve(name, requirements, date, python, cache, on_top_of)
-    try:
-        return resolve(name, requirements, date, python, cache, on_top_of, undated=named)
+    attempt = partial(resolve, name, requirements, python=python, cache=cache, on_top_of=on_top_of)
+    today = datetime.datetime.now(datetime.UTC).date().isoformat()
+    for newer in ([], named):
+        with contextlib.suppress(UsageError):
+            return attempt(date, own_dates=dict.fromkeys(newer, today))
+    try:  # A newer pin may need a newer TensorBoard. A NumPy that nobody asked for still has to stay old.
+        return attempt(today, own_dates={package: date for package in COMPANIONS if package not in named})
     except UsageError as error:
-        asked, details = ", ".join(requirements), str(error).partition("\n")[2]
-        raise UsageError(f"{asked} cannot be installed. Change one of them.\n{details}") from error
+        details = str(error).partition("No solution found when resolving dependencies")[2]
+        raise UsageError(
+            f"{', '.join(requirements)} cannot be installed. Change one of them.{details}"
+        ) from error
 
 
 def install(title: str, pins: str, site_packages: Path, python: Path, cache: Cache) -> None:
