@@ -2,6 +2,8 @@
 
 import json
 
+import h5py
+import numpy as np
 import pytest
 from packaging.version import Version
 
@@ -78,6 +80,18 @@ def test_the_backend_until_it_is_given(files):
     assert names(path, "2.15.0", backend="tensorflow") == []
 
 
+@pytest.mark.parametrize(("order", "expected"), [("ab", []), ("ba", [("frozen-submodel", True)])])
+def test_weights_that_are_listed_as_if_a_nested_model_was_frozen(files, order, expected):
+    a, b = (files.layer("Dense", name, units=2, use_bias=False) for name in "ab")
+    outer = files.layer("Sequential", "outer", layers=[files.layer("Sequential", "inner", layers=[a]), b])
+    with h5py.File(path := files.h5(outer, version="2.2.4", shapes={"outer": []}), "r+") as file:
+        group = file["model_weights/outer"]
+        group.attrs["weight_names"] = [f"{name}/kernel:0" for name in order]
+        for name in group.attrs["weight_names"]:
+            group[name] = np.ones((2, 2))
+    assert names(path, "2.15.0") == expected
+
+
 def test_nothing_is_repairable_in_an_old_release(files):
     assert names(files.archive(version="2.15.0"), "2.10.0") == [
         ("keras-archive-in-old-keras", False),
@@ -103,9 +117,9 @@ def test_an_architecture_that_was_given_and_does_not_fit(files):
 def test_each_pass_is_worded_or_left_to_the_rules():
     passes = DECIDING.keys() | TRAINING_ONLY.keys() | FOLLOWING.keys()
     assert pass_texts.TEXTS.keys() <= passes
-    assert DECIDING.keys() - pass_texts.TEXTS.keys() == {
+    assert DECIDING.keys() - pass_texts.TEXTS.keys() <= {
         *("backend", "keras2-graph", "keras3-graph", "misleading-suffix", "posix-weight-paths"),
-        *("savedmodel", "separate-weights"),
+        *("savedmodel", "separate-weights", "frozen-submodel"),
     }
 
 

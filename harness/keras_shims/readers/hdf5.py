@@ -19,6 +19,9 @@ from .late_slots import read_training
 from .storage import as_text, lazy_array, member, parse_json, parse_version
 from .weight_order import distribute_weights, pair_groups
 
+# Only the order of the weights shows that a nested model was frozen, and a stock loader expects another.
+FROZEN_SUBMODEL = "frozen-submodel"
+
 _NAMED_MODELS = (2, 2, 3)  # the first release in which a Sequential records its name
 
 
@@ -73,11 +76,14 @@ def read_layer_groups(saved: Saved, root: Any, version: Version) -> None:
     except CannotRepair as refusal:
         saved.obstacles.append(refusal.cause)
         return
+    thawed = [layer for layer in saved.model.walk() if not layer.frozen]
     for layer, arrays in pairs:
         try:
             distribute_weights(layer, arrays, version)
         except CannotRepair as refusal:
             saved.obstacles.append(refusal.cause)
+    if any(layer.frozen for layer in thawed):
+        saved.quirks.add(FROZEN_SUBMODEL)
 
 
 def _read_groups(root: Any) -> dict[str, list[Array]]:

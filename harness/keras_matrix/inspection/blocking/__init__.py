@@ -16,7 +16,7 @@ from ..model_file import Blocker, CustomObject, ModelFile
 from ..opening import open_found, unbundled, unpickled
 from . import config_rules, file_rules, training_rules
 from .case import Case, listed
-from .repairs import from_passes
+from .repairs import from_passes, from_quirks
 
 _FOR_TRAINING = ("loss", "metric", "optimizer", "schedule")
 
@@ -83,7 +83,7 @@ def _from_shims(
     try:
         with open_found(file) as saved:
             saved.backend = saved.backend or backend
-            return from_passes(case, saved, target, stock_fails)
+            return from_quirks(saved) + from_passes(case, saved, target, stock_fails)
     except CannotRepair as refusal:
         cause = refusal.cause.replace(str(file.path), case.name)
     except DAMAGE as error:

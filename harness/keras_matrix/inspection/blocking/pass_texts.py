@@ -81,6 +81,11 @@ ONLY_IF: dict[str, Callable[[Case], bool]] = {
     "old-defaults": lambda case: any("reset_after" not in gru.config for gru in case.of(("GRU", "GRUCell"))),
     "keras2-package": lambda case: case.saver.major == 2,
     "checkpoint-weight-paths": lambda case: case.target.major == 2 or case.saver < (2, 14),
+    # Keras 2 runs the traced graph of a layer whose config it cannot read.
+    **dict.fromkeys(
+        ("stale-arguments", "preprocessing-arguments"),
+        lambda case: case.record.format != "savedmodel" or case.target.major >= 3,
+    ),
     "h5-sublayer-order": lambda case: bool(case.model.custom_objects),
     "forced-inference": lambda case: case.optimizer is not None,
     "shared-layers": lambda case: not case.is_h5,

@@ -8,6 +8,7 @@ from keras_shims.form import Layer, Passes, Saved, Target
 from keras_shims.layer_kinds import PORTABLE
 from keras_shims.nesting import objects_in
 from keras_shims.passes import DECIDING, FOLLOWING, TRAINING_ONLY, activations, refusals
+from keras_shims.readers.hdf5 import FROZEN_SUBMODEL
 
 from ..failures import DAMAGE
 from ..model_file import Blocker
@@ -17,6 +18,11 @@ from .pass_texts import ALSO_IN_OLD_KERAS, ONLY_IF, TEXTS, TOLERATED
 
 _STALE = ("stale-arguments", "preprocessing-arguments")
 _CODE = ("Lambda", "__lambda__")
+
+
+def from_quirks(saved: Saved) -> list[Blocker]:
+    text = "A nested model was frozen, which the file does not record, so Keras mixes up its weights."
+    return [Blocker(FROZEN_SUBMODEL, text, True)] * (FROZEN_SUBMODEL in saved.quirks)
 
 
 def from_passes(case: Case, saved: Saved, target: Target, stock_fails: bool) -> list[Blocker]:

@@ -72,6 +72,11 @@ RULES = (
     ),
     Rule(
         "training-state",
+        "{keras} may not restore the step count and slots of an optimizer with loss scaling.",
+        lambda case: case.target.major == 2 and case.optimizer and "LossScale" in case.optimizer.kind,
+    ),
+    Rule(
+        "training-state",
         "{keras} may start the optimizer of a SavedModel afresh, without its step count and slots.",
         lambda case: (
             case.model.format == "savedmodel" and (2, 4) <= case.target < (3,) and bool(case.model.step)
