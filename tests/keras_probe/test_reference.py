@@ -82,7 +82,7 @@ class Bench:
 
 @pytest.fixture(scope="module")
 def bench(tmp_path_factory):
-    with contextlib.ExitStack() as servers:
+    with Cache.from_settings().in_use(), contextlib.ExitStack() as servers:
         yield Bench(tmp_path_factory.mktemp("bench"), servers)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any, Iterator
 
@@ -19,6 +20,7 @@ SEQUENCE_SIZES = (12, 32, 64, 128, 256, 1024, 4096, 16384)
 VALUES_PER_BLOCK = 2_000_000  # Of inputs and outputs. A model with larger rows gets fewer, down to two.
 # Inputs are moved by about this share of themselves, to see what rounding can do to the outputs.
 NUDGE = 2e-7
+ABOUT_VALUES = re.compile(r"is not in \[|out of (range|bounds)|in the range|vocabulary|[Aa]ssertion failed")
 REMEDY = "Pass rows of real data with `--inputs FILE.npz`."
 
 
@@ -119,8 +121,7 @@ def _first_that_works(
             ]
         except Exception as error:
             failures.append(error)
-    is_about_values = type(failures[0]).__name__ in ("InvalidArgumentError", "IndexError")
-    if len(samplers) == 1 and signature.is_declared and not is_about_values:
+    if len(samplers) == 1 and signature.is_declared and not ABOUT_VALUES.search(str(failures[0])):
         with report.stage("predict"):  # Nothing was guessed, so the fault is the model's.
             raise failures[0]
     inputs = ", ".join(map(str, signature.inputs))
