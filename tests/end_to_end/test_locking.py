@@ -9,7 +9,7 @@ from keras_matrix.cache import Cache
 from keras_matrix.environments.lock_files import versions_in
 from keras_matrix.environments.locking import Locker
 from keras_matrix.environments.on_demand import environment_for
-from keras_matrix.errors import UsageError
+from keras_matrix.errors import InfrastructureError, UsageError
 from keras_matrix.progress import Progress
 from keras_matrix.project import BUILTIN, Project
 from keras_matrix.tools import in_parallel
@@ -81,3 +81,11 @@ def test_a_release_that_does_not_exist_is_bad_input():
     name = environment_for(project, "keras==3.99.0")
     with pytest.raises(UsageError, match=r"keras==3\.99\.0 cannot be installed"):
         Locker(project, Cache.from_settings(), Progress()).lock(name)
+
+
+def test_an_index_out_of_reach_is_not_blamed_on_the_requirements(monkeypatch):
+    project, cache = Project(BUILTIN / "matrix.yaml"), Cache.from_settings()
+    locker, name = Locker(project, cache, Progress()), environment_for(project, "keras==3.99.0")
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    with pytest.raises(InfrastructureError, match="Check the network"):
+        locker.lock(name)

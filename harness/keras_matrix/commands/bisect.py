@@ -6,7 +6,9 @@ import typer
 
 from ..bisecting.ground import choose_ground
 from ..bisecting.history import Bisection, History
+from ..cache import Cache
 from ..checking import open_trial
+from ..environments.locking import Locker
 from ..errors import ExitCode
 from ..findings import is_accepted
 from ..progress import Progress
@@ -61,9 +63,9 @@ def bisect(
     searching = f"Searching {len(ground.pairs)} Keras releases on the stack {ground.stack}"
     progress.say("\n  ".join([searching, *ground.notes]))
     options = Options(runtime, workers, not no_cache, trust=trust, timeout=timeout)
-    # Locking one of them locks the stack, whose faults would otherwise be taken for each release's.
-    newest = list(ground.environments.values())[-1:]
-    with open_trial(project, model, newest, options, progress) as trial:
+    # First, or a fault of the stack would be taken for each release's own.
+    Locker(project, Cache.from_settings(), progress).lock_stack_of(next(iter(ground.environments.values())))
+    with open_trial(project, model, [], options, progress) as trial:
         bisection = Bisection(trial, ground)
         history = bisection.run(every)
     for finished in [one for one in bisection.done.values() if not one.result.verdict.is_about_the_model][:1]:

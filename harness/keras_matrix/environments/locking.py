@@ -51,8 +51,7 @@ class Locker:
 
     def lock(self, name: str) -> LockedEnvironment:
         spec = self._project.environment(name)
-        python = self._layer(name, self._python_request(spec.stack), None)
-        stack = self._layer(name, self._stack_request(name, python), python)
+        stack = self.lock_stack_of(name)
         top = self._layer(name, self._keras_request(name, stack), stack)
         locked = LockedEnvironment(name, spec, top, digest([layer.pins for layer in top.chain]))
         for request in self._project.requests.pop(name, []):
@@ -60,6 +59,10 @@ class Locker:
                 "\n  ".join([f"{request.text} is {name}: {_contents(locked)}", *request.notes])
             )
         return locked
+
+    def lock_stack_of(self, name: str) -> Layer:
+        python = self._layer(name, self._python_request(self._project.environment(name).stack), None)
+        return self._layer(name, self._stack_request(name, python), python)
 
     def committed_pins(self, stack_name: str) -> str | None:
         """The stack's lock, if the project or the package has a current one."""

@@ -20,6 +20,8 @@ from .lock_files import versions_in
 
 PLATFORM = "x86_64-manylinux_2_28"
 NETWORK_ADVICE = "Check the network, the package index settings and the free disk space."
+# uv finds no solution in these cases too, and only its hint tells them apart.
+UNREACHABLE = r"network\s+was\s+disabled|could\s+not\s+be\s+queried"
 # uv reads its own settings; these carry pip's over where uv has none.
 PIP_SETTINGS = {"index-url": "UV_INDEX_URL", "extra-index-url": "UV_EXTRA_INDEX_URL", "cert": "SSL_CERT_FILE"}
 
@@ -51,7 +53,7 @@ def resolve(
             pins = _uv_pip(arguments, python, scratch, f"Could not resolve {name}. {NETWORK_ADVICE}")
         except InfrastructureError as error:
             details = str(error).partition("\n")[2]
-            if "No solution found" not in details:
+            if "No solution found" not in details or re.search(UNREACHABLE, details):
                 raise
             advice = "Change its packages, its Python or its date."
             raise UsageError(f"{name} cannot be resolved as of {date}. {advice}\n{details}") from error
