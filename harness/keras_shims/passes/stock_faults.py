@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Callable
 
 from ..form import Family, Saved, Target
+from ..readers.training import SCALED_OPTIMIZER
 
 
 def has_quirk(quirk: str) -> Callable[[Saved, Target], bool]:
@@ -49,11 +50,12 @@ def would_ignore_statistics(saved: Saved, target: Target) -> bool:
 
 
 def would_drop_training_state(saved: Saved, target: Target) -> bool:
-    """Keras 3 drops it from HDF5 and Keras 2 from a SavedModel. Nor can it save an old optimizer's."""
+    """Keras 3 drops it from HDF5. Keras 2 does from a SavedModel, and for an old or scaled optimizer."""
     if saved.training is None:
         return False
     is_old = saved.training.optimizer.family is Family.TF_KERAS
-    return is_old or saved.format == "savedmodel" or _is_h5_in_keras3(saved, target)
+    is_scaled = saved.format == "h5" and SCALED_OPTIMIZER in saved.quirks
+    return is_old or is_scaled or saved.format == "savedmodel" or _is_h5_in_keras3(saved, target)
 
 
 def _is_h5_in_keras3(saved: Saved, target: Target) -> bool:

@@ -9,6 +9,8 @@ from ..form import Array, Family, Optimizer, Saved, Training
 from ..slots import KNOWN_OPTIMIZERS, sort_state
 from .weight_order import optimizer_order
 
+SCALED_OPTIMIZER = "scaled-optimizer"
+
 _LOSS_SCALE = re.compile("current_loss_scale|good_steps|dynamic_scale|step_counter")
 
 
@@ -26,6 +28,7 @@ def read_training(saved: Saved, settings: dict[str, Any], arrays: list[Array]) -
         entry = entry["config"].get("inner_optimizer") or entry["config"]["optimizer"]
         inner = [array for array in arrays if "inner_optimizer" in array.name]  # in an archive
         arrays = inner or [array for array in arrays if not _LOSS_SCALE.search(array.name)]
+        saved.quirks.add(SCALED_OPTIMIZER)
         saved.lost.append("the loss scaling around its optimizer")
     config = dict(entry["config"])
     family = _family(saved, config)
