@@ -7,6 +7,7 @@ import inspect
 import os
 from typing import Any
 
+from ..errors import CannotRepair
 from ..form import Target
 from ..readers.storage import parse_version
 
@@ -17,6 +18,8 @@ class Running:
         if not hasattr(self.keras, "__version__"):
             raise TypeError(f"`keras` takes the module itself, such as `tf_keras`, and got {keras!r}.")
         self.version = parse_version(self.keras.__version__)
+        if self.version < (2, 13):
+            raise CannotRepair(f"{self} is too old for repairs.", "Use Keras 2.13 or later.")
         self._given = custom_objects or {}
 
     def __str__(self) -> str:

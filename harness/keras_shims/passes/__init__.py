@@ -108,7 +108,6 @@ def apply_passes(saved: Saved, target: Target) -> list[str]:
 
 
 def find_faults(saved: Saved, target: Target) -> list[str]:
-    refusals.check_target(target)
     if saved.training is not None:
         saved.training.outputs = output_names(saved.model)
     return _run({**DECIDING, **TRAINING_ONLY}, saved, target)

@@ -14,11 +14,6 @@ from ..nesting import objects_in
 _CODE = ("Lambda", "__lambda__")
 
 
-def check_target(target: Target) -> None:
-    if target.version < (2, 13):
-        raise CannotRepair(f"Keras {target.version} is too old for repairs.", "Use Keras 2.13 or later.")
-
-
 def check_rebuildable(saved: Saved, target: Target) -> None:
     """Refuses a file that needs a repair and holds something that the neutral form cannot carry."""
     for layer in saved.model.walk():
