@@ -74,6 +74,22 @@ def test_a_release_that_predicts_wrongly_or_only_works_elsewhere_is_never_pinned
     assert found["requirements"].lines == ["tensorflow==2.14.1", "keras==2.14.0", "numpy<2"]
 
 
+def test_a_keras_2_file_gets_the_keras_2_that_is_no_older_than_its_saver(remedies):
+    loading = [f"{loader}: {{stock: pass}}" for loader in ("k2.12", "k3.6.0", "tf_keras", "k2.15")]
+    found = remedies(f"k3.10.0: {{{FAILS}}}", *loading)["requirements"]
+    assert "k2.15 loads 1 in 1 correctly (saved by k2.15)." in found.text
+
+
+def test_keras_2_is_not_pinned_for_a_fault_that_keras_3s_own_files_have_too(remedies):
+    recorded = [f"k3.16: {{{FAILS}}}", "k2.15: {stock: pass}\nk3.3.3/h5:", f"k3.16: {{{FAILS}}}"]
+    assert "requirements" not in remedies(*recorded, keras=["3.16.0"])
+
+
+def test_a_fault_in_training_is_not_cured_by_a_release_that_only_predicts(remedies):
+    recorded = ["k3.16: {stock: degraded own-fault}", "k3.6.0: {stock: degraded h5-optimizer-unusable}"]
+    assert "requirements" not in remedies(*recorded, keras=["3.16.0"])
+
+
 def test_pins_follow_the_logs_python(remedies):
     recorded = [f"k3.10.0: {{{FAILS}}}", "k2.15: {stock: pass}"]
     found = remedies(*recorded, "tf_keras: {stock: pass}", python="3.12")["requirements"]

@@ -36,7 +36,7 @@ class Loader:
 class Row:
     """What is recorded of one fixture in one loader: for each treatment, a verdict and then its modes."""
 
-    fixture: str
+    saver: Loader
     loader: Loader
     outcomes: dict[str, list[str]]
 
@@ -87,18 +87,20 @@ class Knowledge:
         shown = re.compile(rf"stock: [\w .-]* {re.escape(mode)}(?![\w.-])")
         return [
             row
-            for recipe, text in self._recorded
+            for _, text in self._recorded
             if mode in text
             for block in re.split(r"\n(?=[^\s#])", text)
             if shown.search(block)
-            for row in self._rows(recipe, _load(block))
+            for row in self._rows(_load(block))
         ]
 
-    def _rows(self, recipe: str, block: Entry) -> Iterator[Row]:
+    def _rows(self, block: Entry) -> Iterator[Row]:
         for made_by, loaders in block.items():
+            saver = self.loaders.get(made_by.partition("/")[0])
             for name in filter(self.loaders.__contains__, loaders):
                 outcomes = {treatment: text.split() for treatment, text in loaders[name].items()}
-                yield Row(f"{recipe}/{made_by}", self.loaders[name], outcomes)
+                if saver:
+                    yield Row(saver, self.loaders[name], outcomes)
 
 
 def listed(value: str | list[str] | None) -> list[str]:

@@ -1,64 +1,103 @@
 """Lines for `requirements.txt` under which stock Keras loads a mode's files, and that install on a Python."""
 
-from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from ..releases import Release, releases
 from .clues import Clues
-from .knowledge import Knowledge, Loader, Row
+from .knowledge import Entry, Knowledge, Loader, Row
 
 LOADS = ("pass", "degraded")
+LOADS_FOR_EACH_WRONG = 4  # A fixture may have a second, silent fault that the user's file lacks.
 
 Pins = tuple[str, list[str]]  # What they do, and the lines.
 
 
-def pins_for(mode: str, rows: Sequence[Row], clues: Clues, knowledge: Knowledge) -> Pins | None:
+@dataclass(frozen=True)
+class _Record:
+    """How stock Keras fares in one loader with the fixtures that show a mode in others."""
+
+    loader: Loader
+    tried: Sequence[Row] = ()
+    loaded: Sequence[Row] = ()
+
+    @property
+    def wrong(self) -> int:
+        return sum(row.verdict("stock") == "wrong" for row in self.tried)
+
+    def speaks_for(self, savers: Sequence[Version]) -> bool:
+        """Whether it is likely to hold for a file from any of these releases."""
+        age, loads = _age(self.loader), len(self.loaded)
+        if age < max(savers) and (age.major < max(savers).major or self._reads_only_its_own):
+            return False
+        return 2 * loads >= len(self.tried) and loads > LOADS_FOR_EACH_WRONG * self.wrong
+
+    @property
+    def _reads_only_its_own(self) -> bool:
+        return all(row.saver == self.loader for row in self.loaded)
+
+
+def pins_for(name: str, rows: Sequence[Row], clues: Clues, knowledge: Knowledge) -> Pins | None:
     """The best that install on the log's Python, or else the best on another."""
-    if bound := knowledge.modes[mode].get("bound"):
-        return "Add this to requirements.txt:", [bound["requirement"]]
-    loaders = _proven(mode, rows) or _outside_the_range(mode, rows, knowledge)
-    for loader in loaders:
-        if lines := lines_of(loader, clues.python, knowledge):
-            return _explain(loader, rows, f"With Python {clues.python or loader.python}"), lines
-    for loader in loaders:
-        if lines := lines_of(loader, None, knowledge):
-            return _explain(loader, rows, f"With Python {loader.python} in place of {clues.python}"), lines
+    mode = knowledge.modes[name]
+    if "bound" in mode:
+        return "Add this to requirements.txt:", [mode["bound"]["requirement"]]
+    if mode.get("never_pin") == "true":
+        return None
+    records = _proven(name, rows) or _past_the_fault(mode, rows, knowledge)
+    for record in records:
+        if lines := lines_of(record.loader, clues.python, knowledge):
+            return _explain(record, f"With Python {clues.python or record.loader.python}"), lines
+    for record in records:
+        if lines := lines_of(record.loader, None, knowledge):
+            return _explain(record, f"With Python {record.loader.python} in place of {clues.python}"), lines
     return None
 
 
-def _proven(mode: str, rows: Sequence[Row]) -> list[Loader]:
-    """The loaders in which such files load more often than not, and never wrongly. The newest come first."""
-    troubled = {(row.loader.package, row.loader.keras) for row in rows if row.has(mode, "stock")}
-    score: Counter[Loader] = Counter()
-    for row in rows:
-        if verdict := row.verdict("stock"):
-            score[row.loader] += 1 if verdict in LOADS else -len(rows) if verdict == "wrong" else -1
-    sound = [one for one in +score if one.is_plain and (one.package, one.keras) not in troubled]
-    return _newest_first(sound)
+def _proven(mode: str, rows: Sequence[Row]) -> list[_Record]:
+    """Best first: of the savers' generation, no older than they are, and newest."""
+    faulty = [row for row in rows if row.has(mode, "stock")]
+    troubled = {(row.loader.package, row.loader.keras) for row in faulty}
+    # Where the fault is in training, a loader that only predicts is no cure.
+    cures = ("pass",) if all(row.verdict("stock") == "degraded" for row in faulty) else LOADS
+    savers = [_age(row.saver) for row in faulty]
+    records = []
+    for loader in dict.fromkeys(row.loader for row in rows):
+        tried = [row for row in rows if row.loader == loader and row.verdict("stock")]
+        record = _Record(loader, tried, [row for row in tried if row.verdict("stock") in cures])
+        is_sound = loader.is_plain and (loader.package, loader.keras) not in troubled
+        if is_sound and record.speaks_for(savers):
+            records.append(record)
+
+    def merit(record: _Record) -> tuple[bool, bool, Version, bool]:
+        age, newest = _age(record.loader), max(savers)
+        # tf_keras comes after its equal, since the app's imports have to change.
+        return age.major == newest.major, age >= newest, age, record.loader.package == "keras"
+
+    return sorted(records, key=merit, reverse=True)
 
 
-def _outside_the_range(mode: str, rows: Sequence[Row], knowledge: Knowledge) -> list[Loader]:
-    """With no record of such a file loading: the later releases, if the fault is one of some loaders only."""
-    ranges = [s.get("loader", "") for s in knowledge.modes[mode]["signatures"] if s["verdict"] != "refused"]
-    failing = [row.loader for row in rows if row.verdict("stock") not in (None, *LOADS)]
-    newest = max((loader.keras for loader in failing), default=None)
-    return _newest_first(
-        [
-            loader
-            for loader in knowledge.loaders.values()
-            if newest and loader.is_plain and loader.keras > newest and loader.keras.major == newest.major
-            if ranges and not any(loader.keras in SpecifierSet(text) for text in ranges)
-        ]
-    )
+def _age(loader: Loader) -> Version:
+    """tf_keras goes on as the last Keras 2 under TensorFlow's numbers."""
+    return Version("2.15") if loader.package == "tf_keras" else loader.keras
 
 
-def _newest_first(loaders: list[Loader]) -> list[Loader]:
-    """tf_keras needs the app's imports changed, so it comes after Keras 2.15."""
-    as_of = {"tf_keras": Version("2.14.99")}
-    return sorted(loaders, key=lambda loader: as_of.get(loader.package, loader.keras), reverse=True)
+def _past_the_fault(mode: Entry, rows: Sequence[Row], knowledge: Knowledge) -> list[_Record]:
+    """With no record of such a file loading: the later releases, if the fault is in a range of loaders."""
+    ranges = [
+        SpecifierSet(one.get("loader", "")) for one in mode["signatures"] if one["verdict"] != "refused"
+    ]
+    failing = [row.loader.keras for row in rows if row.verdict("stock") not in (None, *LOADS)]
+    later = [
+        loader
+        for loader in knowledge.loaders.values()
+        if failing and loader.keras > max(failing) and loader.keras.major == max(failing).major
+        if loader.is_plain and loader.package == "keras" and not any(loader.keras in one for one in ranges)
+    ]
+    return [_Record(loader) for loader in sorted(later, key=_age, reverse=True)]
 
 
 def lines_of(loader: Loader, python: str | None, knowledge: Knowledge) -> list[str] | None:
@@ -90,16 +129,22 @@ def _accepts(tensorflow: Release, keras: Release, python: str) -> bool:
     return bool(asked) and keras.version in asked
 
 
-def _explain(loader: Loader, rows: Sequence[Row], with_python: str) -> str:
-    verdicts = [row.verdict("stock") for row in rows if row.loader == loader]
-    if "pass" in verdicts:
-        evidence = f"The matrix's files with this fault load unaided in {loader.name}."
-    elif "degraded" in verdicts:
-        evidence = (
-            f"The matrix's files with this fault predict correctly in {loader.name}, but train otherwise."
+def _explain(record: _Record, with_python: str) -> str:
+    loader = record.loader
+    sentences = [f"{with_python}, keep the file and pin these in requirements.txt."]
+    if loader.package != "keras":
+        sentences.append(f"Load it with `{loader.package}.models.load_model`.")
+    if record.loaded:
+        savers = [
+            saver.name for saver in sorted({row.saver for row in record.loaded}, key=lambda one: one.keras)
+        ]
+        saved_by = savers[0] if len(savers) == 1 else f"{savers[0]} to {savers[-1]}"
+        sentences.append(
+            f"Of the files with this fault, {loader.name} loads {len(record.loaded)} in {len(record.tried)} "
+            f"correctly (saved by {saved_by}){f' and {record.wrong} wrongly' if record.wrong else ''}."
         )
+        if all(row.verdict("stock") == "degraded" for row in record.loaded):
+            sentences.append("They lose some training state.")
     else:
-        evidence = "That release is past the fault, but the matrix has not tried such a file in it."
-    usage = "" if loader.package == "keras" else f" Load the model with `{loader.package}.models.load_model`."
-    proof = "`keras-matrix check` with `--on requirements.txt` proves it for yours."
-    return f"{with_python}, keep the file and pin these in requirements.txt. {evidence} {proof}{usage}"
+        sentences.append("That release is past the fault, but the matrix has not tried such a file in it.")
+    return " ".join([*sentences, "`keras-matrix check` with `--on requirements.txt` proves it for yours."])

@@ -158,6 +158,7 @@ class Mode(Section):
     signatures: list[Signature] = Field(min_length=1)
     in_logs: list[LogSignature] = []
     bound: Bound | None = None
+    never_pin: bool = False  # A release that loads the file is no remedy.
     lost_at_save: bool = False
     spoils_reference: bool | None = None  # By default a silent mode does, unless it is lost at save.
     deployment_log: DeploymentLog | None = None
