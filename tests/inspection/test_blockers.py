@@ -12,6 +12,7 @@ from keras_matrix.inspection.blocking import pass_texts
 from keras_matrix.project import BUILTIN, Project
 from keras_shims.passes import DECIDING, FOLLOWING, TRAINING_ONLY
 
+LAYER = {"class_name": "ReLU", "config": {"name": "relu"}}
 OLD_ADAM = {"loss": "mse", "optimizer_config": {"class_name": "Adam", "config": {"lr": 0.1}}}
 
 
@@ -90,6 +91,23 @@ def test_weights_that_are_listed_as_if_a_nested_model_was_frozen(files, order, e
         for name in group.attrs["weight_names"]:
             group[name] = np.ones((2, 2))
     assert names(path, "2.15.0") == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "config", "saver", "with_it", "without_it"),
+    [
+        ("layer-as-activation", "Activation", {"activation": LAYER}, "2.4.0", "2.4.0", "2.15.0"),
+        ("ngrams-as-list", "TextVectorization", {"ngrams": [1, 2]}, "2.12.0", "2.12.0", "2.15.0"),
+        ("attention-score-mode", "Attention", {"score_mode": "dot"}, "2.15.0", "3.16.0", "3.13.2"),
+        ("missing-class", "GroupNormalization", {}, "2.15.0", "2.10.0", "2.12.0"),
+        ("newer-keras2-arguments", "Flatten", {"data_format": None}, "2.2.4", "2.1.2", "2.8.0"),
+        ("wrapped-layer-not-located", "TimeDistributed", {"layer": LAYER}, "2.10.0", "3.16.0", "2.15.0"),
+    ],
+)
+def test_a_fault_by_its_releases(files, name, kind, config, saver, with_it, without_it):
+    path = files.h5(files.layer(kind, "it", **config), version=saver)
+    assert name in dict(names(path, with_it))
+    assert name not in dict(names(path, without_it))
 
 
 def test_nothing_is_repairable_in_an_old_release(files):

@@ -14,7 +14,7 @@ from ..failures import DAMAGE
 from ..finding import Found
 from ..model_file import Blocker, CustomObject, ModelFile
 from ..opening import open_found, unbundled, unpickled
-from . import config_rules, file_rules, training_rules
+from . import config_rules, file_rules, keras2_rules, training_rules
 from .case import Case, listed
 from .repairs import from_passes, from_quirks
 
@@ -55,10 +55,8 @@ def _is_given(custom: CustomObject, supplied: frozenset[str]) -> bool:
 
 
 def _missing_objects(case: Case, given: list[CustomObject]) -> Iterator[Blocker]:
-    # Keras 2 runs the traced graph of a class that it lacks.
-    is_traced = case.model.format == "savedmodel" and case.target.major == 2
     for each in case.model.custom_objects:
-        if each not in given and not (is_traced and each.kind in ("layer", "model", "activation")):
+        if each not in given and not (case.is_traced and each.kind in ("layer", "model", "activation")):
             text = f"The custom {each.kind} `{each.name}` was not given with --custom-objects"
             is_optional = each.kind in _FOR_TRAINING
             yield Blocker(
@@ -67,7 +65,7 @@ def _missing_objects(case: Case, given: list[CustomObject]) -> Iterator[Blocker]
 
 
 def _from_rules(case: Case) -> Iterator[Blocker]:
-    for rule in (*file_rules.RULES, *config_rules.RULES, *training_rules.RULES):
+    for rule in (*file_rules.RULES, *config_rules.RULES, *keras2_rules.RULES, *training_rules.RULES):
         try:
             found = rule.find(case)
         except DAMAGE:

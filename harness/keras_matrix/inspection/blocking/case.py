@@ -50,6 +50,11 @@ class Case:
         return self.record.format.startswith("keras")
 
     @property
+    def is_traced(self) -> bool:
+        """Keras 2 may run the traced graph of a layer that it cannot make from its config."""
+        return self.record.format == "savedmodel" and self.target.major == 2
+
+    @property
     def goes_to_keras3(self) -> bool:
         return self.saver.major < 3 <= self.target.major
 
@@ -58,7 +63,8 @@ class Case:
         return self.saver[:2] == self.target[:2]
 
     def worded(self, text: str, found: str) -> str:
-        return text.format(keras=f"Keras {self.target}", saver=f"Keras {self.model.keras}", found=found)
+        keras, saver = f"Keras {self.target}", f"Keras {self.model.keras}"
+        return text.format(keras=keras, saver=saver, found=found, does="may" if self.is_traced else "does")
 
     def of(self, kinds: Collection[str]) -> list[Entry]:
         return [entry for entry in self.entries if entry.kind in kinds]

@@ -23,7 +23,7 @@ def _is_h5_from_keras2(case: Case) -> bool:
 
 def _missing_classes(case: Case) -> list[str]:
     """Those that a pass replaces have its blocker instead."""
-    if case.saver.major != case.target.major:
+    if case.saver.major != case.target.major or case.is_same_release:
         return []
     releases = keras_names.neighbours(str(case.target))
     return [
@@ -31,20 +31,6 @@ def _missing_classes(case: Case) -> list[str]:
         for named in names_in(case.record)
         if not named.is_in(releases) and not is_custom(named, case.record) and named.is_in(None)
         if not (case.target >= (2, 13) and named.name.startswith((*_REPLACED, "Orthogonal")))
-    ]
-
-
-def _newer_arguments(case: Case) -> list[str]:
-    """Where the passes, which begin at Keras 2.13, do not say."""
-    if not (2,) <= case.target < (2, 13) or case.saver.major != 2 or case.is_same_release:
-        return []
-    saver, target = keras_names.neighbours(case.model.keras), keras_names.neighbours(str(case.target))
-    return [
-        f"`{argument}` of {entry.kind}"
-        for entry in case.entries
-        for argument in entry.config
-        if keras_names.has(name := f"layers.{entry.kind}", saver, argument) and keras_names.has(name, target)
-        if not keras_names.has(name, target, argument) and argument not in ("name", "trainable", "dtype")
     ]
 
 
@@ -81,17 +67,6 @@ RULES = (
         "It uses {found}, which {keras} may not have.",
         _missing_classes,
         is_repairable=False,
-    ),
-    Rule("newer-keras2-arguments", "{keras} may not know the argument {found}.", _newer_arguments),
-    Rule(
-        "functional-in-old-keras",
-        "Its class is Functional, which {keras} knows only as Model.",
-        lambda case: case.target < (2, 4) and bool(case.of(("Functional",))),
-    ),
-    Rule(
-        "sequential-config-dict",
-        "Its Sequential is saved as a dict, where {keras} expects a list.",
-        lambda case: case.target < (2, 2, 3) and any(model.config for model in case.of(("Sequential",))),
     ),
     Rule(
         "sequential-config-list",
@@ -141,10 +116,10 @@ RULES = (
     ),
     Rule(
         "attention-score-mode",
-        "Keras 3's HDF5 loader takes an Attention's `score_mode` for the function `dot`.",
+        "The HDF5 loader of {keras} may take an Attention's `score_mode` for the function `dot`.",
         lambda case: (
             case.is_h5
-            and case.target.major >= 3
+            and case.target >= (3, 14)
             and any(entry.config.get("score_mode") == "dot" for entry in case.of(("Attention",)))
         ),
     ),

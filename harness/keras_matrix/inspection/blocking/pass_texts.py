@@ -28,7 +28,7 @@ TEXTS = {
     "thresholded-relu": "It has a ThresholdedReLU, which Keras 3 removed.",
     "sync-batch-norm": "It has a SyncBatchNormalization, which Keras 3 removed.",
     "cudnn-rnn": "It has a CuDNNLSTM or CuDNNGRU, which needs a GPU and which Keras 3 removed.",
-    "fourier-features": "It has a RandomFourierFeatures, which {keras} does not load.",
+    "fourier-features": "It has a RandomFourierFeatures, which {keras} {does} not load.",
     "application-layers": "It has a private layer of `keras.applications`, which {keras} may not find.",
     "old-interpolation": "Its bilinear upsampling would sample at other points than in {saver}.",
     "added-losses": "It keeps an `add_loss` or `add_metric` as a layer, which Keras 3 lacks.",
@@ -59,7 +59,7 @@ TEXTS = {
     "nested-outputs": "{keras} may misread the outputs of a nested model.",
     "causal-attention": "An attention layer has the argument `causal`, which {keras} may refuse.",
     "old-defaults": "A GRU predates `reset_after`, whose default has since changed.",
-    "stale-arguments": "{keras} does not take the argument {found}.",
+    "stale-arguments": "{keras} {does} not take the argument {found}.",
     "initializer-names": "It spells an initializer, such as Orthogonal, in a way that {keras} may not know.",
     "rescaling-channels": "{keras} takes a Rescaling with a scale for each channel to have one channel.",
     "frozen-sublayers": "{keras} may thaw the sublayers of a frozen custom layer, which changes training.",
@@ -79,13 +79,8 @@ TEXTS = {
 # A pass makes every model ready to be rebuilt. These are the stock loader's fault only in some cases.
 ONLY_IF: dict[str, Callable[[Case], bool]] = {
     "old-defaults": lambda case: any("reset_after" not in gru.config for gru in case.of(("GRU", "GRUCell"))),
-    "keras2-package": lambda case: case.saver.major == 2,
+    "keras2-package": lambda case: (2, 16) <= case.saver < (3,),  # tf_keras reads the others' names
     "checkpoint-weight-paths": lambda case: case.target.major == 2 or case.saver < (2, 14),
-    # Keras 2 runs the traced graph of a layer whose config it cannot read.
-    **dict.fromkeys(
-        ("stale-arguments", "preprocessing-arguments"),
-        lambda case: case.record.format != "savedmodel" or case.target.major >= 3,
-    ),
     "h5-sublayer-order": lambda case: bool(case.model.custom_objects),
     "forced-inference": lambda case: case.optimizer is not None,
     "shared-layers": lambda case: not case.is_h5,

@@ -51,9 +51,9 @@ RULES = (
     Rule("short-loss-name", "{keras} does not find {found} by that name in an HDF5 file.", _short_names),
     Rule(
         "loss-object-fn",
-        "Its loss was saved with `fn`, which Keras 3's classes refuse.",
+        "Its loss was saved with `fn`, which the classes of {keras} refuse.",
         lambda case: (
-            case.goes_to_keras3
+            (case.goes_to_keras3 or case.target < (2, 13) <= case.saver)
             and case.model.format != "savedmodel"
             and any("fn" in entry.config for entry in entries_in(case.settings.get("loss")))
         ),
