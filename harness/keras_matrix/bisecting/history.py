@@ -67,7 +67,7 @@ class Bisection:
             edges=[_edge(low.tried[-1], high.tried[0], versions) for low, high in pairwise(found)],
             out_of_reach={str(version): why for version, why in out_of_reach},
             errors={
-                str(v): one.result.reason
+                str(v): one.result.reason.replace(one.result.loader, "it")
                 for v, one in done.items()
                 if not one.result.verdict.is_about_the_model
             },

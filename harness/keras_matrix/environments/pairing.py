@@ -14,17 +14,12 @@ Module = Literal["keras", "tensorflow.keras", "tf_keras"]
 Named = dict[str, SpecifierSet]
 
 ANY = SpecifierSet()
-# Up to 2.5, Keras was part of TensorFlow. By TensorFlow's series, the version that it wrote in files.
+# Up to 2.5, Keras was part of TensorFlow. The versions that it wrote in files, and the TensorFlows that did.
 TF_KERAS = {
-    "1.13": "2.2.4-tf",
-    "1.14": "2.2.4-tf",
-    "1.15": "2.2.4-tf",
-    "2.0": "2.2.4-tf",
-    "2.1": "2.2.4-tf",
-    "2.2": "2.3.0-tf",
-    "2.3": "2.4.0",
-    "2.4": "2.4.0",
-    "2.5": "2.5.0",
+    "2.2.4-tf": SpecifierSet(">=1.13,<=2.1.0"),
+    "2.3.0-tf": SpecifierSet(">=2.1.1,<2.3"),
+    "2.4.0": SpecifierSet(">=2.3,<2.5"),
+    "2.5.0": SpecifierSet("==2.5.*"),
 }
 # Those TensorFlows ask for no Keras, so a resolver takes any. These are the pairs that work.
 STANDALONE = {
@@ -48,13 +43,18 @@ class Pair:
         keras, tensorflow = self.keras.version, self.tensorflow.version
         if self.module != "keras":
             return True
-        if series(tensorflow) in TF_KERAS:
+        if own_keras(tensorflow):
             return any(keras in some and tensorflow in others for some, others in STANDALONE.items())
         return keras.major >= 3 or series(keras) == series(tensorflow)
 
 
 def series(version: Version) -> str:
     return f"{version.major}.{version.minor}"
+
+
+def own_keras(tensorflow: Version) -> str:
+    """Empty where Keras is a package of its own."""
+    return next((keras for keras, carriers in TF_KERAS.items() if tensorflow in carriers), "")
 
 
 def matching(package: str, specifiers: SpecifierSet) -> list[Release]:
@@ -70,14 +70,14 @@ def module_for(named: Named, tensorflow: Version) -> Module:
         return "keras"
     if "tf-keras" in named:
         return "tf_keras"
-    return "tensorflow.keras" if series(tensorflow) in TF_KERAS else "keras"
+    return "tensorflow.keras" if own_keras(tensorflow) else "keras"
 
 
 def pairs_on(python: str, tensorflow: Release, named: Named) -> Iterator[Pair]:
     """With each Keras that was asked for and that a resolver accepts there, newest first."""
     module, own = module_for(named, tensorflow.version), series(tensorflow.version)
     if module == "tensorflow.keras":
-        version = Version(TF_KERAS[own].removesuffix("-tf"))
+        version = Version(own_keras(tensorflow.version).removesuffix("-tf"))
         found = [Release(version, tensorflow.date, tensorflow.pythons)]
     elif module == "tf_keras":
         found = [one for one in matching("tf-keras", named["tf-keras"]) if series(one.version) == own]

@@ -10,7 +10,7 @@ from packaging.version import Version
 from ..config import Environment
 from ..errors import UsageError
 from ..project import Project
-from .pairing import TF_KERAS, matching
+from .pairing import TF_KERAS, matching, series
 from .requirements import from_text
 from .supply import Supply
 
@@ -19,8 +19,8 @@ STEP_BACK = 3  # One series back is as far as this many forward, since releases 
 FIRST_IN_TENSORFLOW = Version("2.4")
 # It runs its Python implementations, since the images hold no compiler.
 THEANO = {"KERAS_BACKEND": "theano", "THEANO_FLAGS": "cxx=,optimizer=None,floatX=float32"}
-# For a file that does not say which TensorFlow it is from, the last of each major version.
-LIKELIEST = {"2.2.4-tf": ["1.15", "2.1"]}
+# The series of TensorFlow to try for a file that does not say which it is from.
+LIKELIEST = {"2.2.4-tf": ["1.15", "2.1"], "2.3.0-tf": ["2.2"], "2.4.0": ["2.3", "2.4"], "2.5.0": ["2.5"]}
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,10 @@ def _generation(version: Version, is_in_tensorflow: bool) -> str:
 
 def _same_release(number: str, recorded: str, tensorflow: str | None) -> list[str]:
     """Requirements for the environments that record this version, likeliest first."""
-    if carriers := [series for series, keras in TF_KERAS.items() if keras == recorded]:
-        known = [series for series in carriers if (tensorflow or "").startswith(f"{series}.")]
-        return [f"tensorflow=={series}.*" for series in known or LIKELIEST.get(recorded, carriers)]
+    if carriers := TF_KERAS.get(recorded):
+        possible = [series(release.version) for release in matching("tensorflow", carriers)]
+        known = [one for one in possible if (tensorflow or "").startswith(f"{one}.")][:1]
+        return [f"tensorflow=={one}.*,{carriers}" for one in known or LIKELIEST[recorded]]
     if recorded.endswith("-tf") or Version(number).major == 0:  # They need a Python before 3.7.
         return []
     # Keras 2 went on as tf_keras, from 2.14.1.
