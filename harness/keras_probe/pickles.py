@@ -57,21 +57,19 @@ def load(keras: Any, path: str, objects: dict[str, Any] | None) -> Any:
 class StandIn:
     """For a class or function that is not installed. It keeps what it is given, which may be a model."""
 
-    kept: list[Any]
-
     def __new__(cls, *arguments: Any, **settings: Any) -> Any:
         self = super().__new__(cls)
-        self.kept = [arguments, settings]
+        self.__setstate__([arguments, settings])
         return self
 
     def __call__(self, *arguments: Any) -> Any:
         return StandIn(self, *arguments)
 
     def __setstate__(self, state: Any) -> None:
-        self.kept.append(state)
+        vars(self).setdefault("kept", []).append(state)  # The oldest protocols skip `__new__`.
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self.kept.append(value)
+        self.__setstate__(value)
 
     append = extend = __setstate__
 

@@ -16,7 +16,9 @@ from .. import layers
 from ..report import summary
 
 # What a file holds beside the layers' weights.
-NOT_WEIGHTS = re.compile(r"^optimizer(_weights)?/|/optimizer/vars/|(^|/)_?(compiled?_)?metrics/")
+NOT_WEIGHTS = re.compile(
+    r"^optimizer(_weights)?/|/optimizer/vars/|(^|/)_?(compiled?_)?metrics/|/idf_weights$"
+)
 
 
 class Array(NamedTuple):
