@@ -105,5 +105,6 @@ TOLERATED = {
 ALSO_IN_OLD_KERAS = {
     **dict.fromkeys(("windows-weight-paths", "checkpoint-weight-paths", "unzipped-archive"), (2, 12)),
     **dict.fromkeys(("theano-kernels", "theano-padding", "keras1", "old-interpolation"), (2, 4)),
+    **dict.fromkeys(("cudnn-rnn", "fourier-features"), (2, 0)),
     "channels-first": (1, 0),
 }
