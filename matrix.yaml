@@ -154,6 +154,8 @@ profiles:
 
       # Keras 1's files differ by backend, so its recipes are saved on both.
       - {<<: *early, recipes: ["keras1-*", "theano-*"], formats: h5, loaders: *all-keras3, pick: {loaders: 1}}
+      # Keras 2 reads this file without a word, and swaps its weights.
+      - {recipes: keras1-frozen-branch, savers: k2.2.4, formats: h5, loaders: *last-keras2}
 
       # Whole networks take many seconds a cell.
       - {<<: *h5, recipes: "app-*"}

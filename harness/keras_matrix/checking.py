@@ -8,7 +8,6 @@ from itertools import product
 from .cells import Cell
 from .errors import InfrastructureError
 from .fixtures import Provenance
-from .inspection import Blocker, blockers
 from .pipeline import Run
 from .preparing import ensure_fixtures
 from .progress import Progress
@@ -33,10 +32,6 @@ class Trial:
         done: list[Finished] = []
         Run(self.session, self.progress, done.append).execute(cells)
         return sorted(done, key=lambda finished: cells.index(finished.result.cell))
-
-
-def blockers_in(project: Project, model: UserModel, loader: str) -> list[Blocker]:
-    return blockers(model.file, project.environment(loader).version, model.supplied, model.backend)
 
 
 @contextlib.contextmanager

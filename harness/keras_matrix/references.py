@@ -14,8 +14,22 @@ from .observations import OUTPUTS, sound
 from .probe import copy_plain
 from .progress import Progress
 from .session import Session
-from .user_models import UserModel
+from .user_models import UserModel, blockers_in
 
+MOST_ATTEMPTS = 4
+# Blockers by which a load predicts something else without a word. They can only disqualify a reference.
+MISREAD_BY_ANY = {"miswired", "h5-axis"}
+MISREAD_BY_NEIGHBOURS = {
+    "empty-rows",
+    "encoded-features",
+    "forced-training",
+    "given-statistics",
+    "integer-images",
+    "masks",
+    "old-interpolation",
+    "random-crop",
+    "resizing-method",
+}
 UNKNOWN_BACKEND = (
     "the file records no backend, and its layers compute differently on Theano. "
     "Say which one trained it: --assume-backend, or `backend` in matrix.yaml"
@@ -78,7 +92,7 @@ def _try_savers(session: Session, model: UserModel, scratch: Path, progress: Pro
         except UsageError:
             continue  # No resolver accepts it. The first is known to be locked.
         attempts.append(_attempt(session, model, saver, files, scratch / saver.name))
-        if not _is_worth_another(session, model, attempts[-1]):
+        if len(attempts) == MOST_ATTEMPTS or not _is_worth_another(session, model, attempts[-1]):
             break
     return attempts
 
@@ -124,10 +138,13 @@ def _failure(report: Report) -> str:
 def _misreading(session: Session, model: UserModel, saver: Saver) -> str | None:
     """A release can load its own file and quietly get it wrong."""
     reader = session.project.environment(saver.name).keras
-    modes = session.catalogue.misreadings(circumstances_of(model, reader))
-    return (
-        f"{saver.name} may load the file and predict something else ({', '.join(modes)})" if modes else None
-    )
+    silent = MISREAD_BY_ANY | (set() if saver.is_exact else MISREAD_BY_NEIGHBOURS)
+    found = session.catalogue.misreadings(circumstances_of(model, reader)) or [
+        blocker.name for blocker in blockers_in(session.project, model, saver.name) if blocker.name in silent
+    ]
+    if not found:
+        return None
+    return f"{saver.name} may load the file and predict something else ({', '.join(found)})"
 
 
 def _is_worth_another(session: Session, model: UserModel, attempt: _Attempt) -> bool:

@@ -15,7 +15,7 @@ from .cells import FixtureId
 from .environments.locking import Locker
 from .environments.on_demand import Saver, savers_for
 from .errors import UsageError
-from .inspection import ModelFile, inspect_model
+from .inspection import Blocker, ModelFile, blockers, inspect_model
 from .progress import Progress
 from .project import Project
 from .text_files import parse_python, read_text
@@ -113,6 +113,10 @@ def declared_model(project: Project, name: str) -> UserModel:
 def declared_among(project: Project, fixtures: Iterable[FixtureId]) -> list[UserModel]:
     names = dict.fromkeys(fixture.recipe for fixture in fixtures)
     return [declared_model(project, name) for name in names if name in project.config.models]
+
+
+def blockers_in(project: Project, model: UserModel, loader: str) -> list[Blocker]:
+    return blockers(model.file, project.environment(loader).version, model.supplied, model.backend)
 
 
 def name_for(path: Path) -> str:

@@ -7,7 +7,7 @@ import typer
 from rich.console import Console
 
 from ..cells import TREATMENTS, Verdict
-from ..checking import blockers_in, open_trial
+from ..checking import open_trial
 from ..environments.on_demand import environment_for
 from ..errors import UsageError
 from ..findings import WORKING, Findings, exit_code_of, findings_of
@@ -18,7 +18,7 @@ from ..reports.terminal import standard_output
 from ..reports.text import printable
 from ..runtimes import RuntimeChoice
 from ..session import Options
-from ..user_models import Companions, UserModel, describe_model
+from ..user_models import Companions, UserModel, blockers_in, describe_model
 from .model_options import (
     DEFAULT_TIMEOUT,
     AllowUnverified,

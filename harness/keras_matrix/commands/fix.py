@@ -7,7 +7,7 @@ import typer
 
 from ..cache import Cache
 from ..cells import Verdict
-from ..checking import blockers_in, open_trial
+from ..checking import open_trial
 from ..destination import check_destination, publish
 from ..environments.on_demand import environment_for
 from ..findings import exit_code_of, findings_of, is_accepted
@@ -19,7 +19,7 @@ from ..reports.terminal import standard_output
 from ..reports.text import printable
 from ..runtimes import RuntimeChoice
 from ..session import Options
-from ..user_models import Companions, describe_model
+from ..user_models import Companions, blockers_in, describe_model
 from .model_options import (
     DEFAULT_TIMEOUT,
     AllowUnverified,

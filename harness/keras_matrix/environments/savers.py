@@ -14,7 +14,6 @@ from .pairing import TF_KERAS, matching, series
 from .requirements import from_text
 from .supply import Supply
 
-MOST_NEIGHBOURS = 3
 STEP_BACK = 3  # One series back is as far as this many forward, since releases read older files.
 FIRST_IN_TENSORFLOW = Version("2.4")
 # It runs its Python implementations, since the images hold no compiler.
@@ -83,7 +82,7 @@ def _nearest(environments: dict[str, Environment], version: Version) -> list[str
 
     # One for each release.
     distinct = {(one.version, one.module): name for name, one in reversed(environments.items())}
-    return sorted(distinct.values(), key=distance)[:MOST_NEIGHBOURS]
+    return sorted(distinct.values(), key=distance)
 
 
 def _on_theano(supply: Supply, name: str) -> str:

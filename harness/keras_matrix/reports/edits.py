@@ -10,6 +10,7 @@ EDITS = {
     "checkpoint-weight-paths": "found the weights under another Keras 2 release's group names",
     "keras2-package": "looked up the layers in this Keras 2 package",
     "miswired": "rebuilt the connections that Keras's loader gets wrong",
+    "frozen-submodel": "matched a frozen nested model's weights by name",
     "keras2-graph": "rebuilt the inputs, nested models and calls in Keras 3's way",
     "keras3-graph": "rebuilt the inputs, nested models and calls in Keras 2's way",
     "savedmodel": "made a Keras model of the SavedModel's layers and weights",

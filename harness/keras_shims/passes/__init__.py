@@ -11,6 +11,7 @@ from ..form import Passes, Saved, Target
 from ..readers import MISLEADING_SUFFIX
 from ..readers.architecture import MISWIRED
 from ..readers.archive import WINDOWS_PATHS
+from ..readers.hdf5 import FROZEN_SUBMODEL
 from . import (
     activations,
     archives,
@@ -43,6 +44,7 @@ DECIDING: Passes = {
     WINDOWS_PATHS: stock_faults.has_quirk(WINDOWS_PATHS),
     **archives.PASSES,
     MISWIRED: stock_faults.has_quirk(MISWIRED),
+    FROZEN_SUBMODEL: stock_faults.has_quirk(FROZEN_SUBMODEL),
     "keras2-graph": stock_faults.crosses_generations,
     "keras3-graph": stock_faults.goes_back_a_generation,
     "savedmodel": stock_faults.misreads_saved_model,
