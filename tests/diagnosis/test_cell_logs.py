@@ -44,7 +44,8 @@ def test_a_failing_cells_log_gives_its_mode_or_a_short_list_that_holds_it(diagno
 def test_the_releases_that_a_log_gives_hold_those_that_ran(diagnosed):
     for cell, ran, found in diagnosed:
         if cell.loader != "canary":  # Its releases may be newer than the index.
-            assert ran.keras is None or ran.keras in (found.clues.keras or [ran.keras]), cell.id
+            keras = ran.keras and ran.keras.removesuffix("-tf")
+            assert keras is None or keras in (found.clues.keras or [keras]), cell.id
             assert ran.tensorflow is None or ran.tensorflow in (found.clues.tensorflow or [ran.tensorflow]), (
                 cell.id
             )
