@@ -1,5 +1,6 @@
 """Make a user's model a fixture: find a release that reads it truly, and take its predictions there."""
 
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,13 +57,12 @@ def adopt(session: Session, model: UserModel, folder: Path, progress: Progress) 
     if model.companions.custom_objects:
         shutil.copyfile(model.companions.custom_objects, folder / "custom_objects.py")
     own = stage(model.file, folder).name
-    is_exact = best.saver.is_exact and model.file.records_keras
     origin = Origin(
         keras=model.file.keras,
         backend=model.backend or "tensorflow",
         step=model.file.step,
         unpickled=best.report.model,
-        reference=None if best.fault else "reloaded" if is_exact else "neighbour",
+        reference=None if best.fault else "reloaded" if best.saver.is_exact else "neighbour",
         taken_in=None if best.fault else best.saver.name,
         doubt=_doubt(model, attempts, best),
         passed_over=[attempt.fault for attempt in attempts if attempt.fault and not best.fault],
@@ -110,12 +110,18 @@ def _attempt(
             f"{model.name} took more than {session.timeout:g} s in {saver.name}. "
             f"Allow more with --timeout, or `timeout` in matrix.yaml.\n{report.log}"
         )
-    if report.stage in ("setup", "import") and (report.error or not report.finished):
+    # A release that is built on demand may be too old for the probe, or for its TensorFlow.
+    cannot_start = report.error and not report.environment and saver.name in session.project.on_demand
+    if report.stage in ("setup", "import") and (report.error or not report.finished) and not cannot_start:
         raise InfrastructureError(f"The probe failed in {saver.name}: {_failure(report)}\n{report.log}")
     if report.error and report.stage == "inputs" and "inputs" in files:
         raise UsageError(f"{model.companions.inputs}: {report.error.message}")
     fault: str | None
-    if report.stage in _STAGES and (report.error or not report.finished):
+    if cannot_start:
+        fault = f"{saver.name} does not start ({_failure(report)})"
+    elif _has_foreign_bytecode(report):
+        fault = f"its Lambda was compiled by another Python than that of {saver.name} ({_failure(report)})"
+    elif report.stage in _STAGES and (report.error or not report.finished):
         fault = f"in {saver.name}, {_STAGES[report.stage]} fails ({_failure(report)})"
     else:
         fault = report.doubt or _misreading(session, model, saver)
@@ -135,27 +141,37 @@ def _failure(report: Report) -> str:
     return report.error.summary if report.error else f"the process died: {report.ending}"
 
 
+def _has_foreign_bytecode(report: Report) -> bool:
+    return bool(report.error and re.search("unknown opcode|bad marshal data", report.error.message))
+
+
 def _misreading(session: Session, model: UserModel, saver: Saver) -> str | None:
     """A release can load its own file and quietly get it wrong."""
     reader = session.project.environment(saver.name).keras
     silent = MISREAD_BY_ANY | (set() if saver.is_exact else MISREAD_BY_NEIGHBOURS)
-    found = session.catalogue.misreadings(circumstances_of(model, reader)) or [
-        blocker.name for blocker in blockers_in(session.project, model, saver.name) if blocker.name in silent
-    ]
+    blockers = blockers_in(session.project, model, saver.name)
+    if not model.file.records_keras:
+        # The readers stop where releases that spell a layer alike compute it differently.
+        for blocker in (blocker for blocker in blockers if blocker.name == "unreadable"):
+            return f"the release that saved it is not known ({blocker.text.rstrip('.')})"
+    found = session.catalogue.misreadings(circumstances_of(model, reader))
+    found = found or [blocker.name for blocker in blockers if blocker.name in silent]
     if not found:
         return None
     return f"{saver.name} may load the file and predict something else ({', '.join(found)})"
 
 
 def _is_worth_another(session: Session, model: UserModel, attempt: _Attempt) -> bool:
-    """Another release is a download, and is no help for want of the user's classes or of inputs."""
+    """Another release is a download, and is no help for want of the user's classes, inputs or Python."""
+    report = attempt.report
+    if not attempt.fault or not report.environment:
+        return bool(attempt.fault)
     lacks_layers = any(
         one.kind in ("layer", "model") and one.name not in model.supplied for one in model.file.custom_objects
     )
-    is_readers_fault = attempt.report.stage in ("load", "predict") or _misreading(
-        session, model, attempt.saver
-    )
-    return bool(attempt.fault and is_readers_fault and not lacks_layers)
+    if lacks_layers or _has_foreign_bytecode(report):
+        return False
+    return report.stage in ("load", "predict") or bool(_misreading(session, model, attempt.saver))
 
 
 def circumstances_of(model: UserModel, loader: str | None) -> Circumstances:

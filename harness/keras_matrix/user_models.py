@@ -88,6 +88,9 @@ def describe_model(project: Project, path: Path, companions: Companions, name: s
             f"{path} records that {file.backend} saved it, not {companions.backend}. Assume no backend."
         )
     savers = savers_for(project, file.keras, file.tensorflow, file.backend or companions.backend)
+    if not file.records_keras:  # An inferred release is not worth a download, and is never the saver's own.
+        declared = [saver for saver in savers if saver.name not in project.on_demand]
+        savers = [Saver(saver.name, False) for saver in declared or savers]
     return UserModel(name or name_for(path), file, companions, _from_first_lockable(project, savers))
 
 

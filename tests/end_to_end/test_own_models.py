@@ -19,6 +19,8 @@ FILES = {
     "sequential-cnn/k2.15/keras-windows": "windows.keras",
     "lambda-layer/k2.15/h5": "lambda.h5",
     "nested-normalization/k3.9.2/h5": "normalizing.h5",
+    "middle-axis/k3.3.3/h5": "axis.h5",
+    "masked-residual/k3.9.2/json-weights": "unsigned",
 }
 ADAM = FILES["adam-cnn/k2.2.4/h5"]
 
@@ -32,7 +34,8 @@ def user(shared_folder):
     assert done.returncode == 0, done.stderr
     config.unlink()
     for fixture, name in FILES.items():
-        shutil.copy(next(saved(shared_folder, fixture).glob("model.*")), shared_folder.path / name)
+        model = next(saved(shared_folder, fixture).glob("model*"))
+        (shutil.copytree if model.is_dir() else shutil.copy)(model, shared_folder.path / name)
     return shared_folder
 
 
@@ -82,6 +85,18 @@ def test_a_saver_that_misreads_its_own_file_is_not_believed(user):
     fixture = saved(user, "nested-normalization/k3.9.2/h5")
     code, found = ask(user, "check", "normalizing.h5", "--on", "k3.9.2", "--inputs", fixture / "inputs.npz")
     assert (code, verdicts(found)) == (1, ["wrong", "pass", "pass"])
+
+
+def test_a_release_that_drops_an_axis_gives_way_to_a_neighbour(user):
+    code, found = ask(user, "check", "axis.h5", "--on", "k3.3.3")
+    assert (found["reference"]["kind"], found["reference"]["environment"]) == ("neighbour", "k3.9.2")
+    assert (code, verdicts(found)) == (1, ["wrong", "pass", "pass"])
+
+
+def test_a_guessed_release_is_no_reference_where_the_release_matters(user):
+    code, found = ask(user, "check", "unsigned/model.weights.h5", "--on", "k3.9.2")
+    assert found["reference"]["kind"] is None
+    assert (code, verdicts(found)) == (1, ["unverified", "refused", "refused"])
 
 
 def test_with_no_backend_recorded_a_copy_is_written_only_on_request(user):

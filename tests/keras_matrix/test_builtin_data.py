@@ -49,7 +49,8 @@ def test_each_saver_that_a_recipe_names_exists():
 def test_every_cell_has_an_expectation_that_could_be_recorded(profile):
     for cell in plan_profile(PROJECT, profile):
         assert EXPECTED.of(cell), cell.id
-        assert objection(cell, EXPECTED.of(cell), True, CATALOGUE) is None, cell.id
+        could_start = cell.loader not in ("broken-numpy2", "broken-protobuf4")
+        assert objection(cell, EXPECTED.of(cell), could_start, CATALOGUE) is None, cell.id
         assert set(EXPECTED.of(cell).modes) <= set(CATALOGUE.modes), cell.id
 
 

@@ -23,6 +23,13 @@ KINDS = PORTABLE | AUGMENTATIONS | {"GroupedQueryAttention", "ReversibleEmbeddin
 COMMON = {"name", "trainable", "dtype", "batch_input_shape"}
 # Keras 2 takes these without naming them: an initializer's, and a recurrent layer's.
 UNNAMED_IN_KERAS_2 = {"dtype", "zero_output_for_mask"}
+TAKEN_BY_BASE_FROM_3_6 = {("RandomBrightness", "data_format"), ("RandomContrast", "data_format")}
+# What every file holds for these, and the passes read.
+REQUIRED = {
+    **{kind: {"vocabulary": []} for kind in LOOKUPS},
+    **{f"Random{kind}": {"factor": 0.1} for kind in ("Brightness", "Contrast", "Rotation")},
+    "RandomCrop": {"height": 4, "width": 4},
+}
 INITIALIZERS = ("Normal", "Uniform", "Scaling", "Zeros", "Ones", "Constant", "Orthogonal")
 
 
@@ -31,12 +38,13 @@ def version_of(name):
 
 
 def survives(kind, argument, default, saver, loader):
-    config = {argument: default, **({"vocabulary": []} if kind in LOOKUPS else {})}
+    config = {**REQUIRED.get(kind, {}), argument: default}
     if kind in KINDS:
         layer = Layer(kind, "layer", config, "keras.layers")
     else:
         layer = Layer("Dense", "layer", {"kernel_initializer": {"class_name": kind, "config": config}})
-    model = Layer("Sequential", "net", graph=Graph([Layer("InputLayer", "x"), layer], sequential=True))
+    images = Layer("InputLayer", "x", {"batch_shape": [None, 8, 8, 3], "dtype": "float32"})
+    model = Layer("Sequential", "net", graph=Graph([images, layer], sequential=True))
     saved = Saved("keras", saver, model, "tensorflow")
     target = Target(loader, lambda _, name: name != argument)
     find_faults(saved, target)
@@ -66,6 +74,7 @@ def test_an_argument_never_reaches_a_release_that_does_not_know_it(row):
         f"{saver} to {loader}"
         for saver, loader in pairs
         if loader >= ((3,) if argument in UNNAMED_IN_KERAS_2 else (2, 13))
+        and not ((kind, argument) in TAKEN_BY_BASE_FROM_3_6 and loader >= (3, 6))
         and survives(kind, argument, default, saver, loader)
     ]
     assert not reached
