@@ -1,5 +1,6 @@
 """What `check` and `fix` find out about a user's model: the shape of their JSON."""
 
+import re
 from dataclasses import asdict
 from typing import Literal
 
@@ -41,6 +42,7 @@ class Findings(BaseModel):
 
     schema_number: Literal[1] = Field(default=1, alias="schema")
     model: FileFacts
+    supplied: list[str]  # The names that --custom-objects gave.
     blockers: dict[str, list[Blocker]]
     reference: Reference
     lost_at_save: list[str]
@@ -56,11 +58,12 @@ def findings_of(trial: Trial, blockers: dict[str, list[Blocker]], done: list[Fin
     session, file, origin = trial.session, trial.model.file, trial.provenance.origin
     assert origin
     paths = {"path": str(file.path), "architecture": file.architecture and str(file.architecture)}
-    cells = [finished.result for finished in done]
+    cells = [_in_the_users_terms(finished.result, str(trial.model.given)) for finished in done]
     lost_at_save = session.catalogue.lost_at_save(circumstances_of(trial.model, None))
     found = {finished.result.loader: finished.versions for finished in done if finished.versions}
     return Findings(
         model=FileFacts.model_validate(asdict(file) | paths),
+        supplied=trial.provenance.saver.custom_objects,
         blockers=blockers,
         reference=Reference(
             kind=origin.reference,
@@ -75,6 +78,12 @@ def findings_of(trial: Trial, blockers: dict[str, list[Blocker]], done: list[Fin
         ),
         cells=cells,
     )
+
+
+def _in_the_users_terms(cell: CellResult, path: str) -> CellResult:
+    """The loader was given a copy, in a folder that is gone."""
+    reason = re.sub(r"(/[\w.@+~/-]*)?/inputs/job-\d+/model(\.\w+)?", lambda _: path, cell.reason)
+    return cell.model_copy(update={"reason": reason})
 
 
 def is_accepted(cell: CellResult, allow_unverified: bool) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .environments.on_demand import Saver
 from .errors import InfrastructureError, UsageError
-from .facts import Report
+from .facts import Raised, Report
 from .fixtures import Origin
 from .inspection import stage, stage_for_saver
 from .judging.catalogue import Circumstances
@@ -73,7 +73,9 @@ def adopt(session: Session, model: UserModel, folder: Path, progress: Progress) 
 
 def _doubt(model: UserModel, attempts: list[_Attempt], best: _Attempt) -> str | None:
     if best.fault:
-        return f"there is no reference: {attempts[0].fault}"
+        may_lack_classes = attempts[0].report.stage == "load" and not model.companions.custom_objects
+        advice = ". If the model has classes of your own, pass --custom-objects" if may_lack_classes else ""
+        return f"there is no reference: {attempts[0].fault}{advice}"
     return UNKNOWN_BACKEND if model.file.needs_backend and not model.backend else None
 
 
@@ -116,6 +118,11 @@ def _attempt(
         raise InfrastructureError(f"The probe failed in {saver.name}: {_failure(report)}\n{report.log}")
     if report.error and report.stage == "inputs" and "inputs" in files:
         raise UsageError(f"{model.companions.inputs}: {report.error.message}")
+    if report.error and report.stage == "custom-objects" and _lacks_a_package(report.error):
+        raise UsageError(
+            f"{model.companions.custom_objects} cannot run in {saver.name} ({report.error.summary}), which has "
+            "only TensorFlow, Keras and NumPy. Give a file with just your classes and what they import."
+        )
     fault: str | None
     if cannot_start:
         fault = f"{saver.name} does not start ({_failure(report)})"
@@ -139,6 +146,10 @@ _STAGES = {
 
 def _failure(report: Report) -> str:
     return report.error.summary if report.error else f"the process died: {report.ending}"
+
+
+def _lacks_a_package(error: Raised) -> bool:
+    return error.type == "ModuleNotFoundError" and not re.search("keras|tensorflow", error.message)
 
 
 def _has_foreign_bytecode(report: Report) -> bool:

@@ -43,6 +43,7 @@ class Companions:
 @dataclass(frozen=True)
 class UserModel:
     name: str
+    given: Path  # As the user wrote it.
     file: ModelFile
     companions: Companions
     savers: list[Saver]  # Where to take the reference, best first.
@@ -91,7 +92,7 @@ def describe_model(project: Project, path: Path, companions: Companions, name: s
     if not file.records_keras:  # An inferred release is not worth a download, and is never the saver's own.
         declared = [saver for saver in savers if saver.name not in project.on_demand]
         savers = [Saver(saver.name, False) for saver in declared or savers]
-    return UserModel(name or name_for(path), file, companions, _from_first_lockable(project, savers))
+    return UserModel(name or name_for(path), path, file, companions, _from_first_lockable(project, savers))
 
 
 @cache

@@ -23,6 +23,23 @@ FILES = {
     "masked-residual/k3.9.2/json-weights": "unsigned",
 }
 ADAM = FILES["adam-cnn/k2.2.4/h5"]
+FORGETFUL = """
+import keras
+
+class Scale(keras.layers.Layer):
+    def __init__(self, factor=2.0, **kwargs):
+        super().__init__(**kwargs)
+        self.factor = factor
+
+    def call(self, values):
+        return values * self.factor
+
+    def get_config(self):
+        return {"name": self.name}
+
+def build(keras):
+    return keras.Sequential([keras.Input((3,)), keras.layers.Dense(2), Scale(8.0)])
+"""
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +93,7 @@ def test_a_fixed_copy_is_proven_and_keeps_the_training_state(user):
 def test_a_windows_archive_has_a_reference_and_a_copy_in_hdf5_names_its_loss(user):
     code, found = ask(user, "fix", "windows.keras", "--for", "k3.9.2", "-o", "copy.h5")
     assert (code, verdicts(found), found["reference"]["environment"]) == (0, ["degraded"], "k2.15")
-    assert any("step count" in loss for loss in found["cells"][0]["lost"])
+    assert [loss.partition(":")[0] for loss in found["cells"][0]["lost"]] == ["training"]
     assert h5py.is_hdf5(user.path / "copy.h5")
 
 
@@ -85,6 +102,7 @@ def test_a_saver_that_misreads_its_own_file_is_not_believed(user):
     fixture = saved(user, "nested-normalization/k3.9.2/h5")
     code, found = ask(user, "check", "normalizing.h5", "--on", "k3.9.2", "--inputs", fixture / "inputs.npz")
     assert (code, verdicts(found)) == (1, ["wrong", "pass", "pass"])
+    assert any("for such rows alone" in note for note in found["reference"]["notes"])
 
 
 def test_a_release_that_drops_an_axis_gives_way_to_a_neighbour(user):
@@ -121,6 +139,21 @@ def test_code_in_a_file_needs_trust_and_a_refusal_leaves_no_copy(user):
     assert (code, verdicts(found)) == (1, ["refused"])
     assert "Lambda" in found["cells"][0]["reason"]
     assert not (user.path / "never.keras").exists()
+
+
+def test_an_argument_that_a_custom_layer_does_not_save_is_warned_of(user):
+    user.write("fixtures/recipes/forgetful.py", FORGETFUL)
+    config = user.declare([{"recipes": "forgetful", "savers": "k2.15", "formats": "h5", "loaders": "k2.15"}])
+    assert user.run("save", *LOCAL, "--fixtures", "saved").returncode == 0
+    config.unlink()
+    command = ["fix", saved(user, "forgetful/k2.15/h5") / "model.h5", "--for", "k2.15", "-o", "scaled.keras"]
+    done = user.run(*command, "--custom-objects", "fixtures/recipes/forgetful.py", *LOCAL)
+    said = " ".join(done.stdout.split())
+    assert "the config of Scale leaves out `factor=2.0`" in said
+    assert "Give it your `custom_objects`" in said
+    user.write("needy.py", "import a_package_that_is_not_there")
+    done = user.run(*command, "--custom-objects", "needy.py", *LOCAL)
+    assert (done.returncode, "a_package_that_is_not_there" in done.stderr) == (2, True)
 
 
 def test_inputs_that_do_not_fit_are_bad_input(user):

@@ -77,7 +77,7 @@ def show_reference(findings: Findings, console: Console) -> None:
         else:
             say(console, f"{where}, which saved it.")
     for note in reference.notes:
-        say(console, _sentence(note), "  - ")
+        say(console, _sentence(note), "  - ", "yellow" if note.startswith("Warning") else None)
     if reference.doubt:
         say(console, f"Nothing can be proven, since {reference.doubt}.", style="yellow")
     for name in findings.lost_at_save:
@@ -96,12 +96,14 @@ def show_verdicts(findings: Findings, console: Console) -> None:
         findings.cells, lambda c: (c.loader, c.verdict, c.reason)
     ):
         cells_alike = list(alike)
-        treatments = " and ".join(cell.treatment for cell in cells_alike)
+        treatments = " and ".join(cell.treatment for cell in cells_alike).replace(
+            "stock and shim and", "stock, shim and"
+        )
         if verdict is Verdict.PASS:
             reason = f"the largest difference is {max(cell.max_abs_diff or 0 for cell in cells_alike):.2g}"
         elif reason == findings.reference.doubt:
             reason = "it loads"
-        console.print(f"{loader}, {treatments}: {cells_alike[0].outcome}", style="bold")
+        console.print(f"In {loader}, {treatments}: {cells_alike[0].outcome}", style="bold")
         say(console, _sentence(reason), "  ")
 
 
@@ -132,8 +134,8 @@ def show_fix(findings: Findings, console: Console) -> None:
         proof += f" The largest difference from the reference is {cell.max_abs_diff:.2g}."
     if cell.verdict is Verdict.UNVERIFIED:
         proof += f" It is not proven to predict the same: {cell.reason}."
-    if findings.model.custom_objects:
-        proof += " Pass it the custom objects that the copy still uses."
+    if findings.supplied:
+        proof += f" Give it your `custom_objects`, as the proof did: {', '.join(findings.supplied)}."
     say(console, proof, "  ")
 
 

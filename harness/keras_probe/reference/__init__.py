@@ -10,7 +10,7 @@ import numpy as np
 from .. import formats, framework, pickles, samples, saving, training
 from ..feeding import Feed
 from ..report import Report, summary
-from . import choosing, given, loading, measures, optimizers, stored_weights, targets
+from . import choosing, given, loading, measures, optimizers, stored_weights, targets, unsaved
 
 
 def take_reference(keras: Any, job: dict[str, Any], objects: dict[str, Any] | None, report: Report) -> None:
@@ -20,6 +20,7 @@ def take_reference(keras: Any, job: dict[str, Any], objects: dict[str, Any] | No
         model = loading.load(keras, job["model"], objects, notes)
     path, is_pickle = formats.locate(job["model"])[0], pickles.is_pickle(job["model"])
     architecture = report.facts["architecture"] = saving.architecture(model)
+    notes += unsaved.warnings(model, objects)
     audit = None if is_pickle else stored_weights.Audit(keras, model)
     if is_pickle:
         with report.stage("save"):  # At once: predicting can move a layer's statistics.

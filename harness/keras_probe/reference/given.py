@@ -43,6 +43,10 @@ def read(model: Any, path: Path, notes: list[str]) -> Feed:
     used = len(np.unique(rows))
     share = f"all {used}" if used == lengths[0] else f"{used}, evenly spaced, of the {lengths[0]}"
     notes.append(f"Used {share} rows of --inputs.")
+    notes.append(
+        "Warning: the verdicts hold for such rows alone. A fault that they never touch, such as one in "
+        "padding, passes. Try without --inputs too."
+    )
     return Feed([array[rows.ravel()] for array in arrays], batch_size, layout)
 
 
