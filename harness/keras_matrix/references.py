@@ -120,8 +120,8 @@ def _attempt(
         raise UsageError(f"{model.companions.inputs}: {report.error.message}")
     if report.error and report.stage == "custom-objects" and _lacks_a_package(report.error):
         raise UsageError(
-            f"{model.companions.custom_objects} cannot run in {saver.name} ({report.error.summary}), which has "
-            "only TensorFlow, Keras and NumPy. Give a file with just your classes and what they import."
+            f"{model.companions.custom_objects} cannot run in {saver.name} ({report.error.summary}), "
+            "which has only TensorFlow, Keras and NumPy. Give a file with just your classes."
         )
     fault: str | None
     if cannot_start:
