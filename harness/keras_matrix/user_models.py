@@ -1,5 +1,6 @@
 """A user's model file, which takes a recipe's place in the pipeline."""
 
+import ast
 import re
 import unicodedata
 import zipfile
@@ -9,6 +10,9 @@ from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
+
+from keras_shims.layer_kinds import PORTABLE
+from keras_shims.readers.namesakes import reading_as_custom
 
 from .cache import Cache, digest, digest_files
 from .cells import FixtureId
@@ -69,6 +73,18 @@ class UserModel:
         words = set(re.findall(r"\w+", text))
         return frozenset(one.name for one in self.file.custom_objects if one.name in words)
 
+    @property
+    def namesakes(self) -> frozenset[str]:
+        """The classes in the user's file that share no more than a name with a built-in layer."""
+        module = parse_python(self.companions.custom_objects) if self.companions.custom_objects else None
+        return frozenset(
+            node.name
+            for node in (ast.walk(module) if module else ())
+            if isinstance(node, ast.ClassDef)
+            and node.name in PORTABLE
+            and not any(node.name in ast.unparse(base) for base in node.bases)
+        )
+
     @cached_property
     def source(self) -> str:
         """Stands for everything that the user supplied, as a recipe's source does for a recipe."""
@@ -120,7 +136,9 @@ def declared_among(project: Project, fixtures: Iterable[FixtureId]) -> list[User
 
 
 def blockers_in(project: Project, model: UserModel, loader: str) -> list[Blocker]:
-    return blockers(model.file, project.environment(loader).version, model.supplied, model.backend)
+    version, supplied = project.environment(loader).version, model.supplied | model.namesakes
+    with reading_as_custom(model.namesakes):
+        return blockers(model.file, version, supplied, model.backend)
 
 
 def name_for(path: Path) -> str:

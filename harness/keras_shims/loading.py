@@ -12,6 +12,7 @@ from .build import Running, StockFailure, build_model, load_stock
 from .errors import CannotRepair
 from .passes import TRAINING_ONLY, find_faults, prepare_rebuild
 from .readers import open_saved
+from .readers.namesakes import reading_as_custom
 
 # No pass knows of a fault, and yet Keras rejects the file. Rebuilding does without its loader.
 STOCK_FAILS = "stock-loader-fails"
@@ -40,7 +41,8 @@ def repair(
     none, and `keras` the module to load into, such as `tf_keras`.
     """
     running, saved_at = Running(keras, custom_objects), os.fspath(path)
-    with open_saved(saved_at, compile, os.fspath(architecture) if architecture else None) as saved:
+    json_at = os.fspath(architecture) if architecture else None
+    with reading_as_custom(running.namesakes), open_saved(saved_at, compile, json_at) as saved:
         saved.backend = saved.backend or assume_backend
         target = running.target()
         faults = find_faults(saved, target)

@@ -32,6 +32,17 @@ class Running:
             enclosing = scope.backup  # Keras has no other way to list them
         return {**self.keras.utils.get_custom_objects(), **enclosing, **self._given}
 
+    @property
+    def namesakes(self) -> frozenset[str]:
+        """The user's classes that share no more than a name with a built-in layer."""
+        classes = {name: value for name, value in self.custom.items() if isinstance(value, type)}
+        twins = {name: getattr(self.keras.layers, name.rpartition(">")[2], None) for name in classes}
+        return frozenset(
+            name
+            for name, twin in twins.items()
+            if isinstance(twin, type) and not issubclass(classes[name], twin)
+        )
+
     def scope(self) -> Any:
         return self.keras.utils.custom_object_scope(self.custom)
 

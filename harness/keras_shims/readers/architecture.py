@@ -9,6 +9,7 @@ from ..form import Graph, Layer, Saved, Version
 from ..layer_kinds import WRAPPERS
 from ..nesting import refs_in
 from .calls import confuses_shared_calls, dangling_calls, read_call, read_ends, renumber_calls
+from .namesakes import set_apart
 
 MISWIRED = "miswired"  # A stock loader would connect the layers wrongly, and say nothing.
 
@@ -39,6 +40,8 @@ def _read_layer(entry: dict[str, Any], version: Version) -> Layer:
     config = {"layers": config} if isinstance(config, list) else dict(config)
     name = entry.get("name") or config.get("name") or kind.lower()
     layer = Layer(kind, name, config, entry.get("module"), entry.get("registered_name"))
+    set_apart(layer)
+    kind = layer.kind
     layer.calls = [read_call(node, kind) for node in entry.get("inbound_nodes", [])]
     if kind in _MODELS and "layers" in config:
         layer.graph = _read_graph(entry, config, version)

@@ -25,6 +25,7 @@ from .architecture import read_architecture
 from .folders import CHECKPOINT_PATHS, WINDOWS_PATHS, Folder
 from .late_slots import read_training
 from .limits import check_zip
+from .namesakes import class_name
 from .storage import parse_json, parse_version
 from .vocabulary_files import take_vocabulary
 from .weight_order import give_weights
@@ -171,8 +172,8 @@ class _Taker:
 
     def _take_members(self, parent: Layer, layers: list[Layer], container: Folder) -> None:
         folders: dict[Layer, Folder] = {}
-        for stem in {stem_of(layer.kind) for layer in layers}:
-            members = [layer for layer in layers if stem_of(layer.kind) == stem]
+        for stem in {stem_of(class_name(layer)) for layer in layers}:
+            members = [layer for layer in layers if stem_of(class_name(layer)) == stem]
             folders.update(self._pair(parent, members, container.members(stem)))
         for layer in layers:
             self._take_part(parent, layer, folders.get(layer, Folder()))

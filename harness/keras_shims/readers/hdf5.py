@@ -10,7 +10,7 @@ from typing import Any
 import h5py
 
 from ..errors import CannotRepair
-from ..form import Array, Saved, Version
+from ..form import Array, Layer, Saved, Version
 from .architecture import read_architecture
 from .keras1_configs import translate_layers
 from .keras1_graphs import respell_graphs
@@ -71,6 +71,8 @@ def read_layer_groups(saved: Saved, root: Any, version: Version) -> None:
     # A name is proof only where the file that holds the group gave the layer its name too.
     by_name = saved.format == "h5" and version >= _NAMED_MODELS
     groups = _read_groups(root)
+    if by_name:
+        _name_after_groups(saved.model, list(groups))
     try:
         pairs = pair_groups(saved.model, groups, by_name)
     except CannotRepair as refusal:
@@ -84,6 +86,18 @@ def read_layer_groups(saved: Saved, root: Any, version: Version) -> None:
             saved.obstacles.append(refusal.cause)
     if any(layer.frozen for layer in thawed):
         saved.quirks.add(FROZEN_SUBMODEL)
+
+
+def _name_after_groups(model: Layer, groups: list[str]) -> None:
+    """From Keras 2.12, a custom layer in a Sequential may save no name. The groups are in order."""
+    if model.graph is None or not model.graph.sequential:
+        return
+    unnamed = [layer for layer in model.children if layer.graph is None and "name" not in layer.config]
+    taken = {layer.name for layer in model.children if layer not in unnamed}
+    free = [name for name in groups if name not in taken]
+    if len(free) == len(unnamed):
+        for layer, name in zip(unnamed, free):
+            layer.name = name
 
 
 def _read_groups(root: Any) -> dict[str, list[Array]]:
