@@ -2,7 +2,27 @@
 
 from __future__ import annotations
 
+import struct
+import zipfile
+import zlib
+
 USE_THE_SAVER = "Load the model with the Keras release that saved it."
+FETCH_AGAIN = "Fetch or save the file again."
+# What is raised on bytes or settings that are not as their format has them.
+DAMAGE = (
+    OSError,
+    EOFError,
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    ArithmeticError,
+    RuntimeError,  # from h5py and zipfile, and a RecursionError
+    StopIteration,
+    struct.error,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 class CannotRepair(ValueError):

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, Callable, Dict, Iterator, NamedTuple
 
+from .errors import DAMAGE, FETCH_AGAIN, CannotRepair, summarise
+
 
 class Version(NamedTuple):
     major: int
@@ -23,6 +25,16 @@ class Array:
     name: str
     shape: tuple[int, ...]
     read: Callable[[], Any]
+
+    def load(self) -> Any:
+        """As `read`, for use after the readers and the passes, which explain their own failures."""
+        try:
+            return self.read()
+        except CannotRepair:
+            raise
+        except DAMAGE as error:
+            cause = f"The array {self.name!r} cannot be read ({summarise(error)})."
+            raise CannotRepair(cause, FETCH_AGAIN) from error
 
 
 @dataclass(eq=False)

@@ -55,6 +55,7 @@ def save_repaired(
 
 def _save_and_reload(model: Any, path: str, running: Running) -> str | None:
     try:
+        _build_optimizer(model)
         with _true_call_numbers(running):
             model.save(path)
     except OSError:
@@ -66,6 +67,13 @@ def _save_and_reload(model: Any, path: str, running: Running) -> str | None:
     except StockFailure as failure:
         return str(failure)
     return difference(model, reloaded)
+
+
+def _build_optimizer(model: Any) -> None:
+    """An archive's loader expects the slots, even of an optimizer that has made no step."""
+    optimizer: Any = getattr(model, "optimizer", None)
+    if hasattr(optimizer, "build") and not getattr(optimizer, "_built", getattr(optimizer, "built", False)):
+        optimizer.build(model.trainable_weights)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ import pytest
 
 from keras_shims import CannotRepair
 from keras_shims.form import Target, Version
-from keras_shims.passes import apply_passes
+from keras_shims.passes import find_faults, prepare_rebuild
 from keras_shims.readers import open_saved
 from keras_shims.readers.checksum import crc32c, masked_crc32c
 from keras_shims.readers.protobuf import Message
@@ -184,15 +184,20 @@ def first_slots(saved):
 
 def assert_refused(path, words):
     with pytest.raises(CannotRepair, match=words), open_saved(str(path)) as saved:  # noqa: PT012
-        apply_passes(saved, Target(Version(3, 16), lambda kind, argument: True))
+        target = Target(Version(3, 16), lambda kind, argument: True)
+        assert find_faults(saved, target)
+        prepare_rebuild(saved, target)
         first_values(saved)
 
 
 def test_the_checksum_is_crc32c():
     assert crc32c(b"123456789") == 0xE3069283  # the standard's check value
-    data, register = np.random.RandomState(0).bytes(70), 0xFFFFFFFF
+    # Past 209 rows of 2,048 bytes the data is first shortened, by 65 rows at a time.
+    lengths = {*range(70), *(rows * 2048 + more for rows in (209, 210, 274, 275, 420) for more in (0, 3))}
+    data, register = np.random.RandomState(0).bytes(max(lengths) + 1), 0xFFFFFFFF
     for length, byte in enumerate(data):
-        assert crc32c(data[:length]) == register ^ 0xFFFFFFFF
+        if length in lengths:
+            assert crc32c(data[:length]) == register ^ 0xFFFFFFFF
         register ^= byte
         for _ in range(8):
             register = register >> 1 ^ (0x82F63B78 if register & 1 else 0)

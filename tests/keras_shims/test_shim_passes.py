@@ -20,13 +20,18 @@ from keras_shims.form import (
     Version,
     Weight,
 )
-from keras_shims.passes import apply_passes
+from keras_shims.passes import find_faults, prepare_rebuild
 
 KERAS_2, KERAS_3 = Version(2, 15), Version(3, 10)
 
 
 def target(version=KERAS_3, custom=()):
     return Target(version, lambda kind, argument: False, frozenset(custom))
+
+
+def apply_passes(saved, target):
+    faults = find_faults(saved, target)
+    return faults and faults + prepare_rebuild(saved, target)
 
 
 def saved_with(*layers, version=KERAS_2, outputs=None, **fields):

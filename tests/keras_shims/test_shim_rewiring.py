@@ -6,7 +6,7 @@ import pytest
 from keras_shims import CannotRepair
 from keras_shims.form import Array, Call, Graph, Layer, Ref, Saved, Target, Version, Weight
 from keras_shims.nesting import replace_refs
-from keras_shims.passes import apply_passes
+from keras_shims.passes import find_faults, prepare_rebuild
 from keras_shims.readers import open_saved
 
 K2, K3_3, K3_10, K3_16 = Version(2, 15), Version(3, 3), Version(3, 10), Version(3, 16)
@@ -25,7 +25,12 @@ def functional(*layers, name="net", inputs=(X,)):
 
 def repaired(model, saver, loader, gpu=False, **target):
     saved = Saved("keras", saver, model, "tensorflow")
-    return apply_passes(saved, Target(loader, lambda *_: True, has_gpu=lambda: gpu, **target))
+    return passes_for(saved, Target(loader, lambda *_: True, has_gpu=lambda: gpu, **target))
+
+
+def passes_for(saved, target):
+    faults = find_faults(saved, target)
+    return faults and faults + prepare_rebuild(saved, target)
 
 
 def formula(model):
@@ -178,6 +183,6 @@ def test_a_shared_layer_that_keras_3_2_misnumbered_is_refused(model_files, numbe
     with open_saved(model_files.archive(entry, {}, version="3.2.1")) as saved:
         if refused:
             with pytest.raises(CannotRepair, match="did not save which call"):
-                apply_passes(saved, Target(K3_10, lambda *_: True))
+                passes_for(saved, Target(K3_10, lambda *_: True))
         else:
-            assert apply_passes(saved, Target(K3_10, lambda *_: True)) == []
+            assert passes_for(saved, Target(K3_10, lambda *_: True)) == []

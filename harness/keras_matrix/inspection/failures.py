@@ -5,39 +5,21 @@ import faulthandler
 import lzma
 import multiprocessing
 import resource
-import struct
 import tarfile
 import warnings
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TypeVar, cast
 
+from keras_shims import errors
 from keras_shims.errors import CannotRepair, summarise
 
 from ..errors import InfrastructureError, MatrixError, UsageError
 from .foreign import FETCH_AGAIN
 
-# What the libraries raise on bytes that are not as their format has them.
-DAMAGE = (
-    OSError,
-    EOFError,
-    LookupError,
-    TypeError,
-    ValueError,
-    AttributeError,
-    ArithmeticError,
-    RuntimeError,
-    MemoryError,
-    struct.error,
-    zipfile.BadZipFile,
-    tarfile.TarError,
-    zlib.error,
-    lzma.LZMAError,
-)
+DAMAGE = (*errors.DAMAGE, MemoryError, tarfile.TarError, lzma.LZMAError)
 
 Result = TypeVar("Result")
 

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from enum import IntEnum
 from pathlib import Path
 
-from keras_shims.errors import CannotRepair
 from keras_shims.form import Layer, Saved
 from keras_shims.layer_kinds import CONVOLUTIONS, GRUS, LSTMS, RECURRENT, SEPARABLE, expected_weights
 from keras_shims.nesting import is_object
@@ -113,7 +112,7 @@ def _fit(weights: Path, config: str) -> Fit:
             if misfits(saved):
                 return Fit.NO
             return Fit.UNKNOWN if saved.obstacles else Fit.YES
-    except (CannotRepair, *DAMAGE):
+    except DAMAGE:
         return Fit.UNKNOWN
 
 

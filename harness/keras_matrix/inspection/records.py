@@ -15,6 +15,7 @@ import numpy as np
 from keras_shims.readers import limits
 from keras_shims.readers.folders import WINDOWS_PATHS, Folder
 from keras_shims.readers.hdf5 import read_backend
+from keras_shims.readers.heaps import open_hdf5
 from keras_shims.readers.json_weights import likely_writer
 from keras_shims.readers.storage import as_text, load_json
 from keras_shims.readers.zip_member import open_member
@@ -24,7 +25,7 @@ from . import keras_names
 from .configs import entries_in
 from .finding import Found
 from .foreign import FETCH_AGAIN, recognise
-from .guards import check_archive, check_hdf5, files_in
+from .guards import check_archive, check_hdf5, check_members, files_in
 from .kinds import ARCHIVE_PARTS, CONFIG, METADATA, WEIGHTS, Kind, architecture_text
 
 _STORES = (WEIGHTS, "model.weights.npz", "variables.h5")  # The last is Keras 2.11's.
@@ -71,7 +72,7 @@ def _infer_release(entry: Any) -> str:
 
 
 def read_hdf5(path: Path) -> Record:
-    with h5py.File(path, "r") as file:
+    with open_hdf5(str(path)) as file:
         check_hdf5(path, file)
         if "model_weights" not in file:
             raise UsageError(f"{path} holds no weights, as if saving it was interrupted. {FETCH_AGAIN}")
@@ -93,7 +94,7 @@ def read_archive(path: Path) -> Record:
         keras = load_json(_text(path, parts[METADATA]())).get("keras_version")
         record = Record("keras", _text(path, parts[CONFIG]()), None if keras is None else str(keras))
         record.backend = "tensorflow" if record.release.startswith("2.") else None
-        for name in parts.keys() & _STORES:
+        for name in (name for name in parts if name in _STORES or name.endswith(".h5")):
             with parts[name]() as part:
                 if name.endswith(".npz"):
                     record.code += _object_arrays(path, part)
@@ -101,7 +102,8 @@ def read_archive(path: Path) -> Record:
                 with h5py.File(part, "r") as file:
                     check_hdf5(path / name if path.is_dir() else path, file)
                     quirks: set[str] = set()
-                    Folder().add_arrays(file, quirks)
+                    if name in _STORES:
+                        Folder().add_arrays(file, quirks)
             record.format = "keras-windows" if WINDOWS_PATHS in quirks else record.format
     return record
 
@@ -114,7 +116,7 @@ def read_pair(found: Found) -> Record:
     if found.kind is Kind.ARCHIVE:
         check_archive(found.path)
     else:
-        with h5py.File(found.path, "r") as file:
+        with open_hdf5(str(found.path)) as file:
             check_hdf5(found.path, file)
             root = file.get("model_weights", file)
             record.has_store = not any(key.startswith(("layer_names", "nb_layers")) for key in root.attrs)
@@ -132,8 +134,8 @@ def _release(group: Any) -> str | None:
 
 
 def _open_zip(path: Path, resources: ExitStack) -> dict[str, Callable[[], Any]]:
-    check_archive(path)
     archive = resources.enter_context(zipfile.ZipFile(path))
+    check_members(path, archive)
     if damaged := archive.testzip():
         raise UsageError(f"{path} is damaged: {damaged} does not match its checksum. {FETCH_AGAIN}")
 

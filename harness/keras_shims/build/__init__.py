@@ -23,12 +23,12 @@ def build_model(saved: Saved, running: Running) -> Any:
         try:
             model = build_layer(saved.model, running)
             variables = assign_weights(saved.model, model)
+            if saved.training is not None:
+                saved.lost += restore_training(model, saved.training, variables, running)
         except CannotRepair:
             raise
         except Exception as error:
             raise CannotRepair(f"{running} cannot build the model ({summarise(error)}).") from error
-        if saved.training is not None:
-            saved.lost += restore_training(model, saved.training, variables, running)
     return model
 
 

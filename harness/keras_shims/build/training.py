@@ -20,6 +20,8 @@ def restore_training(
     """Compiles the model and returns what was lost."""
     keras, custom = running.keras, running.custom
     settings = dict(training.settings)
+    trained = [weights[id(variable)] for variable in model.trainable_weights]
+    has_state = training.optimizer.iterations is not None or any(weight.slots for weight in trained)
     lost = []
     for key in ("metrics", "weighted_metrics"):
         try:
@@ -30,13 +32,15 @@ def restore_training(
     try:
         settings["loss"] = _make_objects(settings.get("loss"), keras.losses, custom)
         optimizer = _make_optimizer(training.optimizer, keras, custom)
-        optimizer.build(model.trainable_weights)
+        if (
+            has_state
+        ):  # Otherwise Keras makes the slots at the first step, and they are as large as the model.
+            optimizer.build(model.trainable_weights)
         model.compile(optimizer=optimizer, **settings)
     except Exception as error:
         return [f"its optimizer, loss and metrics ({summarise(error)})"]
     family = Family.KERAS_2 if running.version.major == 2 else Family.KERAS_3
-    trained = [weights[id(variable)] for variable in model.trainable_weights]
-    if not _restore_state(optimizer, family, training.optimizer, trained):
+    if has_state and not _restore_state(optimizer, family, training.optimizer, trained):
         lost.append("the optimizer's state, which does not fit its new variables")
     return lost
 
@@ -77,8 +81,6 @@ def _make_optimizer(optimizer: Optimizer, keras: Any, custom: dict[str, Any]) ->
 
 
 def _restore_state(built: Any, family: Family, stored: Optimizer, weights: list[Weight]) -> bool:
-    if stored.iterations is None and not any(weight.slots for weight in weights):
-        return True
     shapes = [weight.value.shape for weight in weights]
     state = sort_state(list(built.variables), shapes, stored.kind, stored.config, family)
     if state is None or len({bool(weight.slots) for weight in weights}) > 1:
@@ -86,10 +88,10 @@ def _restore_state(built: Any, family: Family, stored: Optimizer, weights: list[
     for weight, variables in zip(weights, state.slots):
         # The roles differ only for SGD without momentum, whose slot some releases keep and none reads.
         for role in variables.keys() & weight.slots.keys():
-            variables[role].assign(weight.slots[role].read())
+            variables[role].assign(weight.slots[role].load())
     if stored.iterations is not None:
-        state.counters[0].assign(int(stored.iterations.read()))
+        state.counters[0].assign(int(stored.iterations.load()))
     if stored.momentum_product is not None:
         # Keras 2 leaves it out of `variables`.
-        built._u_product.assign(stored.momentum_product.read())
+        built._u_product.assign(stored.momentum_product.load())
     return True

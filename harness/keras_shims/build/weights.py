@@ -25,7 +25,7 @@ def assign_weights(form: Layer, model: Any) -> dict[int, Weight]:
         pairs = _pair_custom(layer, built) if _is_custom(layer, built) else _pair_in_order(layer, built)
         _check_shapes(layer, [weight for weight, _ in pairs], [variable for _, variable in pairs])
         for weight, variable in pairs:
-            variable.assign(weight.value.read())
+            variable.assign(weight.value.load())
             assigned[id(variable)] = weight
         for inner in built._flatten_layers() if pairs else ():
             if inner.weights and hasattr(inner, "finalize_state"):

@@ -6,7 +6,7 @@ A pass returns whether it found its fault in the file.
 from __future__ import annotations
 
 from ..editing import output_names
-from ..errors import CannotRepair, summarise
+from ..errors import DAMAGE, CannotRepair, summarise
 from ..form import Passes, Saved, Target
 from ..readers import MISLEADING_SUFFIX
 from ..readers.architecture import MISWIRED
@@ -103,13 +103,8 @@ FOLLOWING: Passes = {
 }
 
 
-def apply_passes(saved: Saved, target: Target) -> list[str]:
-    """Edits `saved` and returns the names of the passes that applied. With none, Keras can load the file."""
-    applied = find_faults(saved, target)
-    return applied and applied + prepare_rebuild(saved, target)
-
-
 def find_faults(saved: Saved, target: Target) -> list[str]:
+    """Edits `saved` and returns the names of the passes that applied. With none, Keras can load the file."""
     if saved.training is not None:
         saved.training.outputs = output_names(saved.model)
     return _run({**DECIDING, **TRAINING_ONLY}, saved, target)
@@ -129,7 +124,7 @@ def _run(passes: Passes, saved: Saved, target: Target) -> list[str]:
                 applied.append(name)
         except CannotRepair:
             raise
-        except (LookupError, TypeError, ValueError, AttributeError, StopIteration) as error:
+        except DAMAGE as error:
             raise CannotRepair(
                 f"The repair {name} does not understand this model ({summarise(error)})."
             ) from error

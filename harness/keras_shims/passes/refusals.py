@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from ..errors import CannotRepair
 from ..form import Layer, Saved, Target
-from ..layer_kinds import (
-    ACTIVATION_ARGUMENTS,
-    KERAS_2_ACTIVATIONS,
-    PORTABLE,
-)
+from ..layer_kinds import ACTIVATION_ARGUMENTS, KERAS_2_ACTIVATIONS, PORTABLE
 from ..nesting import objects_in
 
 _CODE = ("Lambda", "__lambda__")
@@ -37,8 +33,12 @@ def check_rebuildable(saved: Saved, target: Target) -> None:
         raise CannotRepair(f"The file needs a repair, which cannot carry assets such as {saved.assets[0]}.")
 
 
+def holds_code(layer: Layer) -> bool:
+    return layer.kind in _CODE or any(entry["class_name"] in _CODE for entry in objects_in(layer.config))
+
+
 def _check_code(layer: Layer) -> None:
-    if layer.kind in _CODE or any(entry["class_name"] in _CODE for entry in objects_in(layer.config)):
+    if holds_code(layer):
         raise CannotRepair(
             f"The file needs a repair, and the layer {layer.name!r} holds Python code (a Lambda).",
             "Build the model in code and call its `load_weights`, or use the Keras release that saved it.",

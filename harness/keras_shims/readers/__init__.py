@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import os
-import struct
-import zipfile
-import zlib
 from contextlib import ExitStack, contextmanager
 from typing import Callable, Iterator
 
 import h5py
 
-from ..errors import CannotRepair, summarise
+from ..errors import DAMAGE, FETCH_AGAIN, CannotRepair, summarise
 from ..form import Saved
 from .archive import is_unzipped_archive, read_archive
 from .hdf5 import read_hdf5
@@ -21,20 +18,7 @@ from .saved_model import is_saved_model_file, read_saved_model
 MISLEADING_SUFFIX = "misleading-suffix"
 NO_BACKEND = "no-backend"
 
-_FETCH_AGAIN = "Fetch or save the file again."
 _STOCK_SUFFIXES = {"h5": (".h5", ".hdf5"), "keras": (".keras",)}
-_DAMAGE = (
-    OSError,
-    EOFError,
-    LookupError,
-    TypeError,
-    ValueError,
-    AttributeError,
-    RuntimeError,  # from h5py and zipfile, and a RecursionError
-    struct.error,
-    zipfile.BadZipFile,
-    zlib.error,
-)
 
 
 @contextmanager
@@ -56,9 +40,9 @@ def open_saved(path: str, training: bool = True, architecture: str | None = None
                 saved = read_json_weights(path, architecture, resources, training)
         except CannotRepair:
             raise
-        except _DAMAGE as error:
+        except DAMAGE as error:
             raise CannotRepair(
-                f"{path} cannot be read as a model ({summarise(error)}).", _FETCH_AGAIN
+                f"{path} cannot be read as a model ({summarise(error)}).", FETCH_AGAIN
             ) from error
         if not path.endswith(_STOCK_SUFFIXES.get(saved.format, "")):
             saved.quirks.add(MISLEADING_SUFFIX)
@@ -93,4 +77,4 @@ def _choose_reader(path: str) -> Callable[[str, ExitStack, bool], Saved]:
             f"{path} is JSON, which can hold an architecture but no weights.",
             "Pass the file of weights as the path, and this one as `architecture=`.",
         )
-    raise CannotRepair(f"{path} is neither an HDF5 file nor a `.keras` archive.", _FETCH_AGAIN)
+    raise CannotRepair(f"{path} is neither an HDF5 file nor a `.keras` archive.", FETCH_AGAIN)

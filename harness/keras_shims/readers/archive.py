@@ -29,7 +29,7 @@ from .namesakes import class_name
 from .storage import parse_json, parse_version
 from .vocabulary_files import take_vocabulary
 from .weight_order import give_weights
-from .zip_member import open_member
+from .zip_member import open_checked_member
 
 __all__ = [
     "CHECKPOINT_PATHS",
@@ -95,7 +95,7 @@ def _open_zip(path: str, resources: ExitStack) -> tuple[dict[str, Callable[[], b
     check_zip(path, archive)
     names = [name for name in archive.namelist() if not name.endswith("/")]
     store = next((name for name in (_WEIGHTS, _FIRST_WEIGHTS) if name in names), None)
-    weights = open_member(path, archive, store, resources) if store else None
+    weights = open_checked_member(path, archive, store, resources) if store else None
     return {name: functools.partial(archive.read, name) for name in names}, weights
 
 

@@ -7,11 +7,10 @@ import itertools
 from contextlib import ExitStack
 from typing import Any
 
-import h5py
-
 from ..errors import CannotRepair
 from ..form import Array, Layer, Saved, Version
 from .architecture import read_architecture
+from .heaps import open_hdf5
 from .keras1_configs import translate_layers
 from .keras1_graphs import respell_graphs
 from .keras1_weights import convert_weights
@@ -26,7 +25,7 @@ _NAMED_MODELS = (2, 2, 3)  # the first release in which a Sequential records its
 
 
 def read_hdf5(path: str, resources: ExitStack, training: bool) -> Saved:
-    file = resources.enter_context(h5py.File(path, "r"))
+    file = resources.enter_context(open_hdf5(path))
     if "model_config" not in file.attrs:
         raise CannotRepair(
             f"{path} holds no architecture; it may hold only weights.",

@@ -14,11 +14,12 @@ from ..nesting import is_object, objects_in
 from .architecture import read_architecture
 from .archive import read_weight_store
 from .hdf5 import read_backend, read_layer_groups, read_old_architecture, read_version
+from .heaps import open_hdf5
 from .keras1_weights import convert_weights
 from .late_slots import read_training
 from .limits import check_zip
 from .storage import member, parse_json, parse_version
-from .zip_member import open_member
+from .zip_member import open_checked_member
 
 FORMAT = "json-weights"
 
@@ -81,10 +82,10 @@ def _open_weights(path: str, resources: ExitStack) -> Any:
     with open(path, "rb") as file:
         is_archive = file.read(2) == b"PK"
     if not is_archive:
-        return resources.enter_context(h5py.File(path, "r"))
+        return resources.enter_context(open_hdf5(path))
     archive = resources.enter_context(zipfile.ZipFile(path))
     check_zip(path, archive)
-    return resources.enter_context(h5py.File(open_member(path, archive, _STORE, resources), "r"))
+    return resources.enter_context(h5py.File(open_checked_member(path, archive, _STORE, resources), "r"))
 
 
 def _read_model(entry: dict[str, Any], weights_version: Version | None) -> Saved:

@@ -10,6 +10,7 @@ import zipfile
 from contextlib import ExitStack
 from typing import Any
 
+_CHUNK = 2**18
 _LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the name and of the extra field
 
 
@@ -25,6 +26,15 @@ def open_member(path: str, archive: zipfile.ZipFile, name: str, resources: ExitS
     file.seek(info.header_offset)
     skipped = sum(_LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size)))
     return _Window(file, file.tell() + skipped, info.file_size)
+
+
+def open_checked_member(path: str, archive: zipfile.ZipFile, name: str, resources: ExitStack) -> Any:
+    """As `open_member`, if it matches its checksum, which `zipfile` compares on reaching the end."""
+    if archive.getinfo(name).compress_type == zipfile.ZIP_STORED:  # Unpacking any other does the same.
+        with archive.open(name) as member:
+            while member.read(_CHUNK):
+                pass
+    return open_member(path, archive, name, resources)
 
 
 class _Window(io.RawIOBase):

@@ -17,7 +17,6 @@ from .case import Case, listed
 from .pass_texts import ALSO_IN_OLD_KERAS, ONLY_IF, TEXTS, TOLERATED
 
 _STALE = ("stale-arguments", "preprocessing-arguments")
-_CODE = ("Lambda", "__lambda__")
 
 
 def from_quirks(saved: Saved) -> list[Blocker]:
@@ -69,7 +68,7 @@ class _Run:
                 break
             except CannotRepair as refusal:
                 causes.append(_with_next_step(name, refusal))
-            except (*DAMAGE, StopIteration) as error:
+            except DAMAGE as error:
                 causes.append(f"The repair {name} does not understand this model ({summarise(error)}).")
         self.has_applied |= applied or bool(causes)
         yield from (Blocker(name, cause, False) for cause in dict.fromkeys(causes))
@@ -100,7 +99,7 @@ def _arguments(saved: Saved) -> set[tuple[str, str]]:
 def _refusals(case: Case, saved: Saved, target: Target, mismatched: list[Layer]) -> Iterator[Blocker]:
     """What `refusals.check_rebuildable` stops at the first of."""
     layers = list(saved.model.walk())
-    if lambdas := [repr(layer.name) for layer in layers if _holds_code(layer)]:
+    if lambdas := [repr(layer.name) for layer in layers if refusals.holds_code(layer)]:
         text = f"A repair cannot carry the Python code in {listed(lambdas)}."
         yield Blocker("lambda-needs-repair", text, False)
     custom = {name for each in case.model.custom_objects for name in (each.name, each.registered)}
@@ -123,7 +122,3 @@ def _refusals(case: Case, saved: Saved, target: Target, mismatched: list[Layer])
             refusals.check_rebuildable(saved, target)
         except CannotRepair as refusal:
             yield Blocker("cannot-rebuild", refusal.cause, False)
-
-
-def _holds_code(layer: Layer) -> bool:
-    return layer.kind in _CODE or any(entry["class_name"] in _CODE for entry in objects_in(layer.config))
