@@ -37,6 +37,7 @@ _FRAME_LINE = re.compile(r'(?m)^(.{1,200}?)  File "[^"\n]*", line \d+(?:, in \S+
 def plain_text(text: str) -> str:
     text = _unwrapped(text)
     if re.search(r"&(quot|#34|#x?[23][79]|lt);", text):
+        text = re.sub(r"&#\d{8,};?", "", text)  # No character has such a number, and `int` may refuse it.
         text = html.unescape(re.sub(r"<br ?/?>|</(?:div|p|li)>", "\n", text))
     text = _TERMINAL_CODES.sub("", text).replace("\r\n", "\n").translate(_LOOKALIKES)
     text = _TIMESTAMP.sub("", _CONTROLS.sub("", text))
