@@ -1,12 +1,14 @@
 """Put the judges together: from a cell's observation to its result."""
 
-from .arrays import read_arrays
+from functools import lru_cache
+
+from .arrays import Arrays, read_arrays
 from .cells import Cell, Verdict
 from .facts import Report
-from .fixtures import Fixture, Origin
+from .fixtures import KEPT_IN_MEMORY, Fixture, Origin
 from .judging import reproduction
 from .judging.catalogue import UNKNOWN, Catalogue, Evidence
-from .judging.content import content_of
+from .judging.content import Content, content_of
 from .judging.expectations import Expectations, Outcome, is_expected
 from .judging.verdicts import Judgement, judge
 from .observations import OUTPUTS, Observation
@@ -18,12 +20,12 @@ def conclude(
 ) -> CellResult:
     provenance, report = fixture.provenance(), observation.report
     saver, origin = provenance.saver, provenance.origin
-    reference = read_arrays(fixture.folder / OUTPUTS) if provenance.reference else None
+    reference = _reference(fixture) if provenance.reference else None
     if origin:
         saver = _as_the_file_has_it(saver, origin, report)
     doubt = origin.doubt if origin else None
     judgement = judge(saver, reference, report, observation.outputs, device, doubt)
-    content = content_of(fixture.folder / provenance.file_for(cell.treatment))
+    content = _content(fixture, cell.treatment)
     modes = catalogue.modes_of(Evidence(cell, saver, report, judgement, content))
     if report.stage == "import" and modes == [UNKNOWN]:
         judgement, modes = Judgement(Verdict.ERROR, f"{cell.loader} cannot start: {judgement.reason}"), []
@@ -40,6 +42,16 @@ def conclude(
         device="gpu" if report.device and report.device.gpus else "cpu",
         device_facts=report.device,
     )
+
+
+@lru_cache(KEPT_IN_MEMORY)
+def _reference(fixture: Fixture) -> Arrays:
+    return read_arrays(fixture.folder / OUTPUTS)
+
+
+@lru_cache(KEPT_IN_MEMORY)
+def _content(fixture: Fixture, treatment: str) -> Content:
+    return content_of(fixture.folder / fixture.provenance().file_for(treatment))
 
 
 def _as_the_file_has_it(reader: Report, origin: Origin, loader: Report) -> Report:
@@ -64,8 +76,8 @@ def hold_to_expectations(
     if not is_expected(Outcome(result.verdict, tuple(result.modes)), expected):
         result.surprises.append(f"expected {result.expected or 'pass, as nothing is recorded'}")
     noise = [catalogue.noise[name].stands_in_for or name for name in result.noise]
-    for name, mode in catalogue.modes.items():
-        if mode.cell == result.id and mode.deployment_log:
-            found = reproduction.departures(mode.deployment_log, report, noise)
+    for name, (cell_id, log) in catalogue.deployment_logs.items():
+        if cell_id == result.id:
+            found = reproduction.departures(log, report, noise)
             result.surprises += [f"not the log of {name}: {departure}" for departure in found]
     result.unexpected = bool(result.surprises)

@@ -4,6 +4,7 @@ import datetime
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -16,6 +17,7 @@ from .probe import Code, Probe, copy_plain
 from .sealed import seal, verified_digest
 
 PROVENANCE = "provenance.json"
+KEPT_IN_MEMORY = 16  # Fixtures. A plan has the cells of each together, and may have thousands.
 
 
 class Origin(Facts):
@@ -61,12 +63,17 @@ class Fixture:
     digest: str
 
     def provenance(self) -> Provenance:
-        return Provenance.model_validate_json((self.folder / PROVENANCE).read_bytes())
+        return _provenance(self)
 
     def companions(self) -> dict[str, Path]:
         """The files that a loader needs besides the model."""
         paths = [self.folder / name for name in ("inputs.npz", "targets.npz", "custom_objects.py")]
         return {path.stem: path for path in paths if path.exists()}
+
+
+@lru_cache(KEPT_IN_MEMORY)
+def _provenance(fixture: Fixture) -> Provenance:
+    return Provenance.model_validate_json((fixture.folder / PROVENANCE).read_bytes())
 
 
 Maker = Callable[[Path], tuple[Report, Origin | None]]

@@ -34,8 +34,9 @@ def report(
     if out.resolve() != folders[0].resolve():
         target.clear()
         for folder, part in parts.items():
+            source = ResultsFolder(folder)
             for cell in part.cells:
-                target.write_log(cell, ResultsFolder(folder).read_log(cell))
+                target.write_log(cell, source.read_log(cell))
     target.write(results, changes)
     console = standard_output()
     show_results(results, console)

@@ -71,14 +71,21 @@ def _gaps(want: Array, got: Array) -> Array:
 
 
 def _share(want: Array, gaps: Array) -> float:
+    if not gaps.any():
+        return 0.0
     if want.dtype.kind != "f":  # Classes, tokens and text have no rounding error.
-        return math.inf if gaps.any() else 0.0
+        return math.inf
     blocks = zip(_sizes(want), _by_scale(gaps), strict=True)
     return max(float(block.max(initial=0)) / size for size, block in blocks)
 
 
 def _by_scale(array: Array) -> list[Array]:
-    return np.array_split(np.atleast_1d(array), SCALES)
+    rows = np.atleast_1d(array)
+    if len(rows) % SCALES:
+        return np.array_split(rows, SCALES)
+    return list(
+        rows.reshape(SCALES, len(rows) // SCALES, *rows.shape[1:])
+    )  # The same, in a tenth of the time.
 
 
 def _sizes(want: Array) -> list[float]:

@@ -1,7 +1,10 @@
 """A results folder: ``results.json``, the reports made from it, and a log for each cell."""
 
 import contextlib
+import os
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -49,7 +52,7 @@ class ResultsFolder:
         for log in filter(None, map(self.log_path, self._earlier_cells())):
             log.unlink(missing_ok=True)
             with contextlib.suppress(OSError):
-                for parent in log.parents[: len(log.relative_to(self.path.resolve()).parents) - 1]:
+                for parent in takewhile(lambda folder: str(folder).startswith(self._logs), log.parents):
                     parent.rmdir()
         for name in (JUNIT, SUMMARY, PAGE, RESULTS):
             (self.path / name).unlink(missing_ok=True)
@@ -67,8 +70,12 @@ class ResultsFolder:
 
     def log_path(self, cell: CellResult) -> Path | None:
         """Where the cell's log is. A results file may come from elsewhere, so it cannot point outside."""
-        path = (self.path / (cell.log or "")).resolve()
-        return path if path.is_relative_to(self.path.resolve() / "logs") and path.is_file() else None
+        file = os.path.realpath(os.path.join(self.path, cell.log or ""))
+        return Path(file) if file.startswith(self._logs + os.sep) and os.path.isfile(file) else None
+
+    @cached_property
+    def _logs(self) -> str:
+        return os.path.join(os.path.realpath(self.path), "logs")
 
     def write_log(self, cell: CellResult, text: str) -> None:
         cell.log = f"logs/{cell.id}.log"
