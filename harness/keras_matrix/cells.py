@@ -7,6 +7,7 @@ from enum import StrEnum
 from packaging.specifiers import SpecifierSet
 
 SEGMENT = r"[A-Za-z0-9][A-Za-z0-9._+-]*"
+LONGEST_NAME = 250  # A segment names a folder or a file among the logs.
 TREATMENTS = ("stock", "shim", "fix")
 
 # Each format, and the Keras releases that write it.
@@ -60,4 +61,6 @@ class Cell:
 
 def natural_order(name: object) -> list[str | int]:
     """A sort key that puts k3.9 before k3.10."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", str(name)))]
+    return [
+        int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]{1,99})", str(name)))
+    ]

@@ -1,15 +1,17 @@
 """The shape of ``matrix.yaml``."""
 
 import datetime
+import os
 import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from .cells import SEGMENT, TREATMENTS
+from .cells import LONGEST_NAME, SEGMENT, TREATMENTS
 from .yaml_file import Section
 
 LATEST = "latest"
@@ -17,7 +19,7 @@ LATEST = "latest"
 
 def _shaped(pattern: str, advice: str) -> Callable[[str], str]:
     def check(text: str) -> str:
-        if not re.fullmatch(pattern, text):
+        if not re.fullmatch(pattern, text, re.ASCII):
             raise ValueError(advice)
         return text
 
@@ -27,7 +29,7 @@ def _shaped(pattern: str, advice: str) -> Callable[[str], str]:
 def _requirement(text: str) -> str:
     try:
         has_url = Requirement(text).url is not None
-    except InvalidRequirement:
+    except (ValueError, RecursionError):
         raise ValueError("expected a requirement such as tensorflow==2.19.0") from None
     if has_url:
         raise ValueError("locks hold no URLs, so name a package from an index")
@@ -41,14 +43,39 @@ def _date(text: str) -> str:
         raise ValueError(f"expected a date such as 2025-05-22, or '{LATEST}'") from None
 
 
+def _path(text: str) -> str:
+    if os.path.expanduser(text.replace("\\", "/")).startswith("~"):
+        raise ValueError(
+            "expected a path, and ~ leads to no home folder here. For such a name, start with ./"
+        )
+    if any(len(os.fsencode(part)) > 255 for part in re.split(r"[/\\]", text)) or len(text) > 2000:
+        raise ValueError("expected a path, and this is too long for one")
+    return text
+
+
+def release_range(text: str) -> SpecifierSet:
+    """Raises ValueError now for a range that would raise it when first used."""
+    releases = SpecifierSet(text)
+    for bound in releases:
+        bound.contains("0", prereleases=True)
+    return releases
+
+
 def listed(value: Any) -> Any:
     """One item may be written without its brackets."""
     return [value] if isinstance(value, str) else value
 
 
-Name = Annotated[str, AfterValidator(_shaped(SEGMENT, "a name holds only letters, digits and . _ + -"))]
+Name = Annotated[
+    str,
+    Field(max_length=LONGEST_NAME),
+    AfterValidator(_shaped(SEGMENT, "a name holds only letters, digits and . _ + -")),
+]
+FilePath = Annotated[str, AfterValidator(_path)]
 Python = Annotated[str, AfterValidator(_shaped(r"3\.([7-9]|\d\d)", "expected Python 3.7 or later, as 3.10"))]
-Keras = Annotated[str, AfterValidator(_shaped(rf"\d+\.\d+\.\d+|{LATEST}", "expected a release, as 3.10.0"))]
+Keras = Annotated[
+    str, AfterValidator(_shaped(rf"\d{{1,4}}(\.\d{{1,12}}){{2}}|{LATEST}", "expected a release, as 3.10.0"))
+]
 Date = Annotated[str, AfterValidator(_date)]
 Strings = Annotated[list[str], BeforeValidator(listed)]
 Requirements = Annotated[list[Annotated[str, AfterValidator(_requirement)]], BeforeValidator(listed)]
@@ -98,10 +125,10 @@ class Pick(Section):
 class Model(Section):
     """A user's file. The paths start from the folder of matrix.yaml."""
 
-    path: str = Field(min_length=1)
-    architecture: str | None = None
-    custom_objects: str | None = None
-    inputs: str | None = None
+    path: FilePath = Field(min_length=1)
+    architecture: FilePath | None = None
+    custom_objects: FilePath | None = None
+    inputs: FilePath | None = None
     backend: Literal["tensorflow", "theano"] | None = None
 
 

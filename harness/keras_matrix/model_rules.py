@@ -1,5 +1,6 @@
 """Expand a rule about the user's own models into cells."""
 
+import os
 import re
 from itertools import product
 
@@ -35,7 +36,7 @@ def _targets(project: Project, written: list[str], location: Location) -> list[s
             continue
         file = project.root / text
         try:
-            patterns.append(environment_for(project, str(file) if file.is_file() else text))
+            patterns.append(environment_for(project, str(file) if os.path.isfile(file) else text))
         except UsageError as error:
             raise project.file.error((*location, index), str(error)) from error
     return chosen(project, project.config.environments, patterns, location)

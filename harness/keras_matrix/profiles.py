@@ -1,6 +1,6 @@
 """Expand a profile's rules into cells."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import product
@@ -16,11 +16,36 @@ from .selection import matches
 from .yaml_file import Location, YamlFile
 
 
-def plan_profile(project: Project, name: str, within: tuple[str, ...] = ()) -> list[Cell]:
+def plan_profile(project: Project, name: str) -> list[Cell]:
     profiles = project.config.profiles
     if name not in profiles:
         raise UsageError(f"There is no profile '{name}'. {suggest(name, profiles)}")
-    profile = profiles[name]
+    planned: dict[str, list[Cell]] = {}
+    chain = [name]  # Each waits for the next, which it includes.
+    while chain:
+        if other := _next_included(project, chain, planned):
+            chain.append(other)
+        else:
+            last = chain.pop()
+            planned[last] = _cells_of(project, last, planned)
+    return planned[name]
+
+
+def _next_included(project: Project, chain: list[str], planned: Container[str]) -> str | None:
+    profiles = project.config.profiles
+    for index, other in enumerate(profiles[chain[-1]].include):
+        location = ("profiles", chain[-1], "include", index)
+        if other not in profiles:
+            raise project.file.error(location, f"'{other}' is no profile. {suggest(other, profiles)}")
+        if other in chain:
+            raise project.file.error(location, f"'{other}' includes itself.")
+        if other not in planned:
+            return other
+    return None
+
+
+def _cells_of(project: Project, name: str, planned: dict[str, list[Cell]]) -> list[Cell]:
+    profile = project.config.profiles[name]
     cells: dict[Cell, None] = {}
     for index, rule in enumerate(profile.rules):
         cells |= dict.fromkeys(_expand(project, profile, rule, ("profiles", name, "rules", index)))
@@ -28,13 +53,8 @@ def plan_profile(project: Project, name: str, within: tuple[str, ...] = ()) -> l
         cells |= dict.fromkeys(_reproductions(project))
     if profile.controls:
         cells |= dict.fromkeys(_controls(project, dict.fromkeys(cell.fixture for cell in cells)))
-    for index, other in enumerate(profile.include):
-        if other not in profiles or other in (*within, name):
-            problem = (
-                f"is no profile. {suggest(other, profiles)}" if other not in profiles else "includes itself."
-            )
-            raise project.file.error(("profiles", name, "include", index), f"'{other}' {problem}")
-        cells |= dict.fromkeys(plan_profile(project, other, (*within, name)))
+    for other in profile.include:
+        cells |= dict.fromkeys(planned[other])
     if not cells:
         raise project.file.error(
             ("profiles", name), f"the profile {name} needs 'rules', 'modes' or 'include'."

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
 
 from .cells import FORMATS, SEGMENT
-from .config import listed
+from .config import listed, release_range
 from .errors import UsageError, suggest
 from .text_files import parse_python, read_text
 
@@ -51,20 +51,21 @@ class _Constant:
 def _constants(path: Path, module: ast.Module) -> Iterator[tuple[str, _Constant]]:
     for node in module.body:
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value is not None:
-            name = ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target)
+            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
             try:
                 value = ast.literal_eval(node.value)
             except (TypeError, ValueError):
                 value = None
-            yield name, _Constant(f"{path}:{node.lineno}: {name}", value)
+            if isinstance(target, ast.Name):
+                yield target.id, _Constant(f"{path}:{node.lineno}: {target.id}", value)
 
 
 def _releases(constant: _Constant | None) -> SpecifierSet:
     if constant is None:
         return SpecifierSet(DEFAULT_RELEASES)
     try:
-        return SpecifierSet(str(constant.value))
-    except InvalidSpecifier as error:
+        return release_range(str(constant.value))
+    except ValueError as error:
         raise UsageError(f'{constant.place} takes a range such as ">=2.6,<3".') from error
 
 

@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from .cells import SEGMENT, TREATMENTS, Cell, FixtureId, Verdict, natural_order
+from .cells import LONGEST_NAME, SEGMENT, TREATMENTS, Cell, FixtureId, Verdict, natural_order
 from .errors import ExitCode
 from .facts import Device, Raised
+
+Segment = Annotated[str, Field(pattern=f"^{SEGMENT}$", max_length=LONGEST_NAME)]
 
 
 class _Record(BaseModel):
@@ -18,12 +20,18 @@ class _Record(BaseModel):
 
 
 class CellIdentity(_Record):
-    id: str = Field(pattern=f"^{SEGMENT}(/{SEGMENT}){{4}}$")  # It becomes the path of a log.
-    recipe: str
-    saver: str
-    format: str
-    loader: str
+    id: str  # It becomes the path of a log.
+    recipe: Segment
+    saver: Segment
+    format: Segment
+    loader: Segment
     treatment: str = Field(pattern=f"^({'|'.join(TREATMENTS)})$")
+
+    @model_validator(mode="after")
+    def _is_named_by_its_parts(self) -> Self:
+        if self.id != f"{self.recipe}/{self.saver}/{self.format}/{self.loader}/{self.treatment}":
+            raise ValueError("the id is not recipe/saver/format/loader/treatment")
+        return self
 
     @staticmethod
     def fields_of(cell: Cell) -> dict[str, Any]:
@@ -39,7 +47,7 @@ class Expected(_Record):
     modes: list[str]
 
     def __str__(self) -> str:
-        return f"{self.verdict} ({', '.join(self.modes)})" if self.modes else self.verdict
+        return describe_outcome(self.verdict, self.modes)
 
 
 class CellResult(CellIdentity):
@@ -61,12 +69,16 @@ class CellResult(CellIdentity):
     device: str | None = None
     device_facts: Device | None = None
     log: str | None = Field(default=None, pattern=r"^[^\x00]*$")
-    seconds: float = 0.0
+    seconds: float = Field(default=0.0, allow_inf_nan=False)
     cached: bool = False
 
     @property
     def outcome(self) -> str:
-        return str(Expected(verdict=self.verdict, modes=self.modes))
+        return describe_outcome(self.verdict, self.modes)
+
+
+def describe_outcome(verdict: Verdict, modes: list[str]) -> str:
+    return f"{verdict} ({', '.join(modes)})" if modes else str(verdict)
 
 
 class EnvironmentResult(_Record):
@@ -89,7 +101,7 @@ class ModeText(_Record):
 class Results(_Record):
     schema_number: Literal[1] = Field(default=1, alias="schema")
     plan_hash: str
-    shard: str
+    shard: str = Field(pattern=r"^[0-9]{1,6}/[0-9]{1,6}$")
     profile: str
     # A cell is reproduced by the launcher, its id and these options.
     launcher: str = "keras-matrix cell"

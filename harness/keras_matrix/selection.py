@@ -29,8 +29,11 @@ def _advice(cells: Sequence[Cell], pattern: str) -> str:
     segments = {segment for cell in cells for segment in cell.id.split("/")}
     if pattern in segments:
         return f"Did you mean '*/{pattern}{'' if any(c.treatment == pattern for c in cells) else '/*'}'?"
-    starts = {start for cell in cells for start in (cell.id, str(cell.fixture), cell.fixture.recipe)}
-    nearest = get_close_matches(pattern, sorted(starts), n=1)
+    # Comparing is slow, so only the ids of the likeliest recipes take part.
+    recipes = get_close_matches(pattern.partition("/")[0], {c.fixture.recipe for c in cells}, n=5, cutoff=0)
+    likely = [cell for cell in cells if cell.fixture.recipe in recipes]
+    starts = {start for cell in likely for start in (cell.id, str(cell.fixture), cell.fixture.recipe)}
+    nearest = get_close_matches(pattern, starts, n=1)
     return f"Did you mean '{nearest[0]}'?" if nearest else "`keras-matrix list` shows the ids."
 
 
@@ -51,11 +54,10 @@ class Shard:
 
     def share(self, environments: Iterable[str]) -> set[str]:
         """This shard's environments, given one name for each piece of work."""
-        shares = balance(environments, self.count)
-        if not all(shares):
-            most = sum(map(bool, shares))
+        work = list(environments)
+        if self.count > (most := len(set(work))):
             raise UsageError(f"A shard takes whole environments, and there are {most}. Use {most} or fewer.")
-        return set(shares[self.index - 1])
+        return set(balance(work, self.count)[self.index - 1])
 
 
 def one_shard_each(environments: Iterable[str]) -> dict[str, Shard]:

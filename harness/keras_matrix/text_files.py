@@ -3,6 +3,7 @@
 import ast
 import codecs
 import os
+import threading
 from pathlib import Path
 
 from .errors import UsageError
@@ -26,13 +27,19 @@ def parse_python(path: Path) -> ast.Module:
         return ast.parse(read_text(path))
     except SyntaxError as error:
         raise UsageError(f"{path}:{error.lineno or 1}: {error.msg}. Correct the Python file.") from error
+    except (ValueError, MemoryError, RecursionError) as error:  # A null byte, or nesting without end.
+        raise UsageError(f"{path}: Python cannot parse it. Check that it is the right file.") from error
 
 
 def write_text(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    folder = os.path.dirname(path) or "."  # A run writes a log for each cell, and pathlib doubles the time.
+    if not os.path.isdir(folder):
+        os.makedirs(folder, exist_ok=True)
+    draft = os.path.join(folder, f".draft.{threading.get_native_id()}.{path.name[:100]}")
     try:
-        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        with open(draft, "wb") as file:
+            file.write(text.encode("utf-8", "backslashreplace"))
+        os.replace(draft, path)
+    except BaseException:
+        Path(draft).unlink(missing_ok=True)
+        raise

@@ -48,7 +48,9 @@ class YamlFile:
         except pydantic.ValidationError as error:
             # A misspelt key also shows up as a missing one; the spelling is the useful report.
             problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-            location = tuple(part for part in problem["loc"] if part != "[key]")
+            location = problem["loc"]
+            if problem["type"] != "extra_forbidden" and location[-2:] == (problem["input"], "[key]"):
+                location = location[:-1]  # It is the key that is wrong, and not its value.
             raise self.error(location, _explain(model, location, problem)) from error
 
     def error(self, location: Location, message: str) -> UsageError:
@@ -64,7 +66,7 @@ class YamlFile:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             advice = _syntax_advice(text)
             raise UsageError(f"{self.path}:{line}: invalid YAML: {error.problem}. {advice}") from error
-        except yaml.YAMLError as error:
+        except (yaml.YAMLError, RecursionError) as error:
             raise UsageError(f"{self.path}: not a YAML text file. Check the path.") from error
         return node
 
@@ -77,6 +79,10 @@ class YamlFile:
             return [self._convert(item, (*location, index)) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self._convert_mapping(node, location)
+        if "\0" in node.value:
+            raise self.error(
+                location, "this holds a null character (\\0). Put a Windows path in 'single quotes'."
+            )
         return None if node.value in NULLS and not getattr(node, "style", None) else node.value
 
     def _convert_mapping(self, node: yaml.MappingNode, location: Location) -> dict[str, Any]:
@@ -122,7 +128,7 @@ def _explain(model: type[Section], location: Location, problem: Any) -> str:
         return f"{parent} needs the key '{location[-1]}'."
     wording = {"model_type": "expected a mapping", "dict_type": "expected a mapping"}
     text = wording.get(problem["type"], problem["msg"].removeprefix("Value error, "))
-    found = f" (found '{problem['input']}')" if isinstance(problem["input"], str) else ""
+    found = f" (found '{problem['input'][:300]}')" if isinstance(problem["input"], str) else ""
     return f"{'.'.join(map(str, location))}: {text}{found}."
 
 

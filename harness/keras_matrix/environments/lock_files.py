@@ -6,13 +6,21 @@ and a changed declaration finds none.
 
 import re
 from collections.abc import Iterable
+from functools import cache
+from itertools import filterfalse
 from pathlib import Path
 
 from ..errors import UsageError
 from ..text_files import read_text, write_text
+from .layers import Kind
 
 SCHEMA = 1
 HEADER = "# Written by `keras-matrix lock`.\n# schema: {schema}\n# inputs: {inputs}\n"
+CONDA_LINE = re.compile(r"[\w-]+/[\w.+-]+-[\w.+!]+-[\w.+]+\.(conda|tar\.bz2) sha256:[0-9a-f]{64}", re.ASCII)
+# uv reads these itself, and refuses a pin whose hashes are missing.
+PYPI_LINE = re.compile(
+    r"[\w.-]+===?[\w.+!-]+( ; [ -~]+)?( \\)?| +--hash=\w+:[0-9a-f]+( \\)?| *(#.*)?", re.ASCII
+)
 
 
 class LockFiles:
@@ -21,7 +29,11 @@ class LockFiles:
 
     def pins(self, inputs: str) -> str | None:
         """The pins that were resolved from these inputs. A later folder overrides an earlier one."""
-        return next((pins for found, pins in reversed(self._found.values()) if found == inputs), None)
+        for path, (found, pins) in reversed(self._found.items()):
+            if found == inputs:
+                _check(path, pins)
+                return pins
+        return None
 
     def write(self, path: Path, inputs: str, pins: str) -> None:
         write_text(path, HEADER.format(schema=SCHEMA, inputs=inputs) + pins)
@@ -31,6 +43,16 @@ class LockFiles:
 
 def versions_in(pins: str) -> dict[str, str]:
     return dict(re.findall(r"^([\w.-]+)==(\S+)", pins, re.MULTILINE))
+
+
+@cache
+def _check(path: Path, pins: str) -> None:
+    shape = CONDA_LINE if path.parent.name == Kind.PYTHON else PYPI_LINE
+    for line in filterfalse(shape.fullmatch, pins.splitlines()):
+        raise UsageError(
+            f"{path} is damaged: {line[:100]!r} is not a pin. "
+            "Restore it, or delete it and run `keras-matrix lock`."
+        )
 
 
 def _parse(path: Path) -> tuple[str | None, str]:

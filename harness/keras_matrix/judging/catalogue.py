@@ -2,15 +2,16 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Annotated, Self
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ..cache import digest
 from ..cells import Cell, Verdict
-from ..config import Strings, listed
+from ..config import Strings, listed, release_range
+from ..errors import UsageError
 from ..facts import Report
 from ..project import Project
 from ..yaml_file import Section, YamlFile
@@ -18,16 +19,25 @@ from .content import Content
 from .verdicts import Judgement
 
 UNKNOWN = "unknown"
+MODE_NAME = r"[\w.+-]+"  # It is written unquoted among the expectations.
 
 
 def _range(text: str) -> str:
     try:
-        return str(SpecifierSet(text))
-    except InvalidSpecifier:
+        return str(release_range(text))
+    except ValueError:
         raise ValueError("expected a range of releases, such as '>=3,<3.12'") from None
 
 
+def _compiled(text: object) -> object:
+    try:
+        return re.compile(text) if isinstance(text, str) else text
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"expected a regular expression: {error}") from None
+
+
 Range = Annotated[str, AfterValidator(_range)]
+Pattern = Annotated[re.Pattern[str], BeforeValidator(_compiled)]
 
 
 @dataclass(frozen=True)
@@ -52,9 +62,9 @@ class Circumstances:
 class LogConditions(Section):
     """What only `diagnose` reads. A log lacks the file, so a plain message needs more to go by."""
 
-    raised_in: re.Pattern[str] | None = None  # Must be found in the frames: a line of "file function" each.
-    shows: re.Pattern[str] | None = None  # Must be found in the message too.
-    hint: re.Pattern[str] | None = None  # Puts the mode first, if found in the frames or the message.
+    raised_in: Pattern | None = None  # Must be found in the frames: a line of "file function" each.
+    shows: Pattern | None = None  # Must be found in the message too.
+    hint: Pattern | None = None  # Puts the mode first, if found in the frames or the message.
     when: str | None = None  # In words, what tells it from other modes with this message.
     caveat: str | None = None  # A cause of this message that is no mode, such as a wrong path.
 
@@ -63,10 +73,10 @@ class Signature(LogConditions):
     """Conditions that must all hold. Each pattern is searched for in its text."""
 
     verdict: Annotated[list[Verdict], BeforeValidator(listed)]
-    error: re.Pattern[str] | None = None
-    log: re.Pattern[str] | None = None
-    lost: re.Pattern[str] | None = None
-    architecture: re.Pattern[str] | None = None
+    error: Pattern | None = None
+    log: Pattern | None = None
+    lost: Pattern | None = None
+    architecture: Pattern | None = None
     saver: Range = ""
     loader: Range = ""
     formats: Strings = []
@@ -77,8 +87,9 @@ class Signature(LogConditions):
         if evidence.judgement.verdict not in self.verdict:
             return False
         error = evidence.loader.error
+        if self.error and not self.error.search(f"{error.type}: {error.message}" if error else ""):
+            return False
         texts = [
-            (self.error, f"{error.type}: {error.message}" if error else ""),
             (self.log, evidence.loader.log),
             (self.lost, "\n".join(evidence.judgement.lost)),
             (self.architecture, evidence.saver.architecture),
@@ -108,6 +119,7 @@ def _within(releases: str, report: Report) -> bool:
     return _holds(releases, report.environment.keras) if report.environment else not releases
 
 
+@cache
 def _holds(releases: str, keras: str) -> bool:
     return not releases or SpecifierSet(releases).contains(keras.removesuffix("-tf"), prereleases=True)
 
@@ -115,8 +127,8 @@ def _holds(releases: str, keras: str) -> bool:
 class LogSignature(LogConditions):
     """Another way in which a mode shows in users' logs. It never gives a cell its mode."""
 
-    error: re.Pattern[str] | None = None
-    tail: re.Pattern[str] | None = None  # The end of a message so long that its start was cut off.
+    error: Pattern | None = None
+    tail: Pattern | None = None  # The end of a message so long that its start was cut off.
     is_general: bool = False  # It gives way to any other mode that fits.
     saver: Range = ""
     loader: Range = ""
@@ -168,7 +180,7 @@ class Mode(Section):
 
 
 class Noise(Section):
-    pattern: re.Pattern[str]
+    pattern: Pattern
     meaning: str
     stands_in_for: str | None = None  # What a host with other hardware prints in its place.
 
@@ -176,7 +188,7 @@ class Noise(Section):
 class _Warning(Section):
     """A line that looks harmless and is not."""
 
-    pattern: re.Pattern[str]
+    pattern: Pattern
     meaning: str
 
 
@@ -193,14 +205,30 @@ class Catalogue:
     @classmethod
     def read(cls, project: Project) -> "Catalogue":
         files = project.files("fixtures/modes", ".yaml")
+        for name, path in files.items():
+            if not re.fullmatch(MODE_NAME, name):
+                raise UsageError(
+                    f"{path}: a mode's name holds only letters, digits and . _ + -. Rename the file."
+                )
         noise: dict[str, Noise] = {}
         for path in project.folders("fixtures/noise.yaml"):
             noise |= YamlFile(path).parse(_NoiseFile).noise if path.exists() else {}
         return cls({name: YamlFile(path).parse(Mode) for name, path in files.items()}, noise)
 
     def modes_of(self, evidence: Evidence) -> list[str]:
-        found = sorted(n for n, mode in self.modes.items() if any(s.fits(evidence) for s in mode.signatures))
-        return found or ([UNKNOWN] if evidence.judgement.verdict is Verdict.FAIL else [])
+        verdict = evidence.judgement.verdict
+        found = sorted({name for name, signature in self._signatures[verdict] if signature.fits(evidence)})
+        return found or ([UNKNOWN] if verdict is Verdict.FAIL else [])
+
+    @cached_property
+    def _signatures(self) -> dict[Verdict, list[tuple[str, Signature]]]:
+        named = [(name, signature) for name, mode in self.modes.items() for signature in mode.signatures]
+        return {verdict: [(name, s) for name, s in named if verdict in s.verdict] for verdict in Verdict}
+
+    @cached_property
+    def deployment_logs(self) -> dict[str, tuple[str, DeploymentLog]]:
+        """For each mode that has one, the cell that must give it, and the log."""
+        return {name: (m.cell, m.deployment_log) for name, m in self.modes.items() if m.deployment_log}
 
     @cached_property
     def _spoiling(self) -> dict[str, Mode]:

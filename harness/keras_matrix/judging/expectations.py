@@ -1,15 +1,17 @@
 """The recorded verdicts in ``fixtures/expected/``: one file for each recipe, one line for each loader."""
 
+import re
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from ..cells import TREATMENTS, Cell, FixtureId, Verdict, natural_order
+from ..cells import LONGEST_NAME, SEGMENT, TREATMENTS, Cell, FixtureId, Verdict, natural_order
 from ..errors import suggest
 from ..project import Project
 from ..text_files import write_text
 from ..yaml_file import SCHEMA, Location, YamlFile
-from .catalogue import UNKNOWN, Catalogue
+from .catalogue import MODE_NAME, UNKNOWN, Catalogue
 
 FOLDER = "fixtures/expected"
 HEADER = f"# Written by `keras-matrix run --update-expected`.\nschema: {SCHEMA}\n"
@@ -35,21 +37,20 @@ class Expectations:
 
     def of(self, cell: Cell) -> Outcome | None:
         """The cell's own line, or else that of the environment that its loader is expected to be like."""
-        twins = (replace(cell, loader=loader) for loader in self._project.lenders[cell.loader])
+        twins = (Cell(cell.fixture, loader, cell.treatment) for loader in self._project.lenders[cell.loader])
         return next(filter(None, map(self.recorded.get, twins)), None)
 
     def record(self, outcomes: Mapping[Cell, Outcome]) -> int:
         """Returns how many were new or changed."""
-        changed = {}
+        changed: dict[str, dict[Cell, Outcome]] = defaultdict(dict)
         # Lenders first, so that a borrower gets a line only where it differs from what they now expect.
         for cell in sorted(outcomes, key=lambda cell: len(self._project.lenders[cell.loader])):
             if outcomes[cell] != self.of(cell):
-                changed[cell] = self.recorded[cell] = outcomes[cell]
-        for recipe in {cell.fixture.recipe for cell in changed}:
+                changed[cell.fixture.recipe][cell] = self.recorded[cell] = outcomes[cell]
+        for recipe, news in changed.items():
             path = self._project.folder_to_write(FOLDER) / f"{recipe}.yaml"
-            news = {cell: outcome for cell, outcome in changed.items() if cell.fixture.recipe == recipe}
             write_text(path, _format(_read(path) | news))
-        return len(changed)
+        return sum(map(len, changed.values()))
 
 
 def is_expected(outcome: Outcome, expected: Outcome | None) -> bool:
@@ -75,10 +76,12 @@ def _read(path: Path) -> dict[Cell, Outcome]:
     file = YamlFile(path)
     recorded = {}
     for made_by in file.data:
-        if made_by.count("/") != 1:
+        if not re.fullmatch(f"{SEGMENT}/{SEGMENT}", made_by) or len(made_by) > 2 * LONGEST_NAME:
             raise file.error((made_by,), f"expected saver/format, such as k2.15/h5 (found '{made_by}').")
         fixture = FixtureId(path.stem, *made_by.split("/"))
         for loader in _mapping(file, (made_by,)):
+            if not re.fullmatch(SEGMENT, loader) or len(loader) > LONGEST_NAME:
+                raise file.error((made_by, loader), f"expected a loader, such as k3.16 (found '{loader}').")
             for treatment, text in _mapping(file, (made_by, loader)).items():
                 recorded[Cell(fixture, loader, treatment)] = _parse(file, (made_by, loader, treatment), text)
     return recorded
@@ -99,6 +102,9 @@ def _parse(file: YamlFile, location: Location, text: object) -> Outcome:
     verdict, *modes = str(text).split() or [""]
     if verdict not in RECORDABLE:
         raise file.error(location, f"'{verdict}' is not a verdict to expect. {suggest(verdict, RECORDABLE)}")
+    for mode in modes:
+        if not re.fullmatch(MODE_NAME, mode):
+            raise file.error(location, f"'{mode}' is not a mode's name. Put only spaces between names.")
     return Outcome(Verdict(verdict), tuple(sorted(modes)))
 
 

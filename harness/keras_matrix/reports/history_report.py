@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 
 from ..bisecting.history import History, Stretch
-from ..results import Expected
+from ..results import describe_outcome
 from .model_report import say
 
 
@@ -47,7 +47,7 @@ def _table(spans: list[Stretch]) -> Table:
 
 
 def _outcome(span: Stretch) -> str:
-    return str(Expected(verdict=span.verdict, modes=span.modes))
+    return describe_outcome(span.verdict, span.modes)
 
 
 def _show_unplaced(label: str, reasons: dict[str, str], console: Console) -> None:

@@ -26,7 +26,7 @@ def junit_xml(results: Results) -> str:
             suite, "testcase", classname=cell.loader, name=cell.id, time=f"{cell.seconds:.2f}"
         )
         properties = ElementTree.SubElement(case, "properties")
-        ElementTree.SubElement(properties, "property", name="verdict", value=cell.outcome)
+        ElementTree.SubElement(properties, "property", name="verdict", value=printable(cell.outcome))
         if status := _status(cell):
             details = ElementTree.SubElement(
                 case, status, message=printable(f"{cell.outcome}: {cell.reason}")

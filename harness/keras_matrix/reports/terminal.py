@@ -46,7 +46,7 @@ def show_results(results: Results, console: Console) -> None:
 
 
 def show_cell(cell: CellResult, console: Console) -> None:
-    console.print(f"{cell.id}: {cell.outcome}", style="bold red" if cell.unexpected else "bold")
+    console.print(printable(f"{cell.id}: {cell.outcome}"), style="bold red" if cell.unexpected else "bold")
     for line in filter(None, [cell.reason, *cell.surprises]):
         console.print(f"  {printable(line)}")
 

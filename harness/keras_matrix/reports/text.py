@@ -20,16 +20,17 @@ MARKS = {
     Verdict.SKIP: "S",
     Verdict.ERROR: "E",
 }
+COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 def printable(text: str) -> str:
     """Without colour codes or control characters: a terminal would obey them, and XML cannot hold them."""
-    plain = re.sub(r"\x1b\[[0-9;]*m", "", text)
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "\ufffd", plain)
+    return CONTROL.sub("\ufffd", COLOUR.sub("", text))
 
 
 def reproduce_command(results: Results, cell_id: str) -> str:
-    return f"{results.launcher} {shlex.join([cell_id, *results.options])}"
+    return printable(f"{results.launcher} {shlex.join([cell_id, *results.options])}")
 
 
 def headline(cells: list[CellResult]) -> str:
