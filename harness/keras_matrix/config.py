@@ -15,6 +15,7 @@ from .cells import LONGEST_NAME, SEGMENT, TREATMENTS
 from .yaml_file import Section
 
 LATEST = "latest"
+LONGEST_TEXT = 2000  # Of a path or a pattern.
 
 
 def _shaped(pattern: str, advice: str) -> Callable[[str], str]:
@@ -48,7 +49,7 @@ def _path(text: str) -> str:
         raise ValueError(
             "expected a path, and ~ leads to no home folder here. For such a name, start with ./"
         )
-    if any(len(os.fsencode(part)) > 255 for part in re.split(r"[/\\]", text)) or len(text) > 2000:
+    if any(len(os.fsencode(part)) > 255 for part in re.split(r"[/\\]", text)) or len(text) > LONGEST_TEXT:
         raise ValueError("expected a path, and this is too long for one")
     return text
 
@@ -77,7 +78,7 @@ Keras = Annotated[
     str, AfterValidator(_shaped(rf"\d{{1,4}}(\.\d{{1,12}}){{2}}|{LATEST}", "expected a release, as 3.10.0"))
 ]
 Date = Annotated[str, AfterValidator(_date)]
-Strings = Annotated[list[str], BeforeValidator(listed)]
+Strings = Annotated[list[Annotated[str, Field(max_length=LONGEST_TEXT)]], BeforeValidator(listed)]
 Requirements = Annotated[list[Annotated[str, AfterValidator(_requirement)]], BeforeValidator(listed)]
 
 

@@ -25,7 +25,7 @@ from keras_matrix.profiles import plan_profile
 from keras_matrix.progress import Progress
 from keras_matrix.project import BUILTIN, Project
 from keras_matrix.recipes import read_recipe
-from keras_matrix.reports.changes import changes_between
+from keras_matrix.reports.changes import changes_between, gists_of
 from keras_matrix.reports.folder import ResultsFolder
 from keras_matrix.reports.merging import merge
 from keras_matrix.reports.modes_page import modes_page
@@ -212,7 +212,7 @@ def test_damaged_results_are_refused_or_give_reports_that_can_be_read_again(root
     if read:
         with contextlib.suppress(UsageError):  # It may now be one shard of several.
             read = merge({folder.path: read})
-        changes = changes_between(ResultsFolder(STORED / "results").read(), read)
+        changes = changes_between(gists_of(ResultsFolder(STORED / "results").read()), gists_of(read))
         out.clear()
         for cell in read.cells:
             out.write_log(cell, folder.read_log(cell))
@@ -238,6 +238,7 @@ def test_damaged_results_are_refused_or_give_reports_that_can_be_read_again(root
         ("fixtures/modes/a.yaml", "a+", "a{99999999999}", "expected a regular expression"),
         ("fixtures/modes/a.yaml", "a+", "(" * 500 + ")" * 500, "expected a regular expression"),
         ("fixtures/modes/a.yaml", ">=3", f">={HUGE}", "expected a range"),
+        ("matrix.yaml", 'loaders: "*"', f"loaders: keras=={HUGE}", "at most 2000"),
         ("fixtures/modes/a,b.yaml", "", "", "Rename the file"),
         ("fixtures/expected/a.yaml", "fail a", "fail a, b", "only spaces between"),
         ("fixtures/expected/a.yaml", "k3.16", "'k3: 16'", "expected a loader"),

@@ -6,7 +6,7 @@ from itertools import product
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from keras_matrix.reports.changes import changes_between
+from keras_matrix.reports.changes import changes_between, gists_of
 
 pytestmark = pytest.mark.browser
 
@@ -54,7 +54,7 @@ def url(tmp_path_factory, result, write_results, hostile):
     environments = {"k3.16": {"keras": "3.16.0", "tensorflow": "2.22.0"}}
     path = tmp_path_factory.mktemp("results")
     folder = write_results(path, cells, lambda _: hostile, modes=MODES, environments=environments)
-    folder.write(folder.read(), changes_between(earlier, folder.read()))
+    folder.write(folder.read(), changes_between(gists_of(earlier), gists_of(folder.read())))
     # Alone in another folder: it must need nothing beside it.
     return type(path)(shutil.copy(folder.page, tmp_path_factory.mktemp("alone"))).as_uri()
 

@@ -84,8 +84,7 @@ class Signature(LogConditions):
     content: Content | None = None
 
     def fits(self, evidence: Evidence) -> bool:
-        if evidence.judgement.verdict not in self.verdict:
-            return False
+        """All but the verdict, by which the catalogue has chosen this signature."""
         error = evidence.loader.error
         if self.error and not self.error.search(f"{error.type}: {error.message}" if error else ""):
             return False

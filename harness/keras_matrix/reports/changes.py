@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from ..cells import Verdict
 from ..judging.catalogue import UNKNOWN
-from ..results import CellResult, Results
+from ..results import Results, describe_outcome
 
 
 class Kind(StrEnum):
@@ -41,9 +42,20 @@ class Change:
     after: str
 
 
-def changes_between(earlier: Results, later: Results) -> list[Change]:
+class Gist(NamedTuple):
+    """What is compared of a cell. The rest of a large run takes hundreds of megabytes."""
+
+    verdict: Verdict
+    modes: list[str]
+    reason: str
+
+
+def gists_of(results: Results) -> dict[str, Gist]:
+    return {cell.id: Gist(cell.verdict, cell.modes, cell.reason) for cell in results.cells}
+
+
+def changes_between(before: dict[str, Gist], after: dict[str, Gist]) -> list[Change]:
     """The most important kind first."""
-    before, after = ({cell.id: cell for cell in results.cells} for results in (earlier, later))
     found = [
         Change(kind, name, _describe(before.get(name)), _describe(after.get(name)))
         for name in after | before
@@ -52,7 +64,7 @@ def changes_between(earlier: Results, later: Results) -> list[Change]:
     return sorted(found, key=lambda change: list(Kind).index(change.kind))
 
 
-def classify(before: CellResult | None, after: CellResult | None) -> Kind | None:
+def classify(before: Gist | None, after: Gist | None) -> Kind | None:
     if before is None or after is None:
         return Kind.NEW if before is None else Kind.REMOVED
     if not (before.verdict.is_about_the_model and after.verdict.is_about_the_model):
@@ -64,19 +76,20 @@ def classify(before: CellResult | None, after: CellResult | None) -> Kind | None
     return None if _signature(before) == _signature(after) else Kind.FAILS_DIFFERENTLY
 
 
-def _is_named(cell: CellResult) -> bool:
+def _is_named(cell: Gist) -> bool:
     return cell.modes not in ([], [UNKNOWN])
 
 
-def _signature(cell: CellResult) -> tuple[object, ...]:
+def _signature(cell: Gist) -> tuple[object, ...]:
     """Where no mode names a failure, its words do, apart from the numbers and paths that vary by run."""
     return cell.verdict, cell.modes, _is_named(cell) or re.sub(r"0x\w+|\d[\d.e+-]*|/\S+", "", cell.reason)
 
 
-def _describe(cell: CellResult | None) -> str:
+def _describe(cell: Gist | None) -> str:
     if cell is None:
         return "absent"
-    return cell.outcome if _is_named(cell) or not cell.reason else f"{cell.outcome}: {cell.reason[:200]}"
+    outcome = describe_outcome(cell.verdict, cell.modes)
+    return outcome if _is_named(cell) or not cell.reason else f"{outcome}: {cell.reason[:200]}"
 
 
 def summarise(changes: list[Change]) -> str:
