@@ -271,7 +271,7 @@ def test_the_sound_files_are_read(models):
 
 
 @pytest.mark.parametrize("damage", [damage_bytes, damage_structure])
-@settings(SEEDED, max_examples=15)
+@settings(SEEDED, max_examples=25)
 @given(random=RANDOM)
 def test_the_host_gives_a_result_or_a_usage_error(models, damage, random):
     with tempfile.TemporaryDirectory() as folder, suppress(UsageError):
