@@ -1,7 +1,10 @@
 """Thin sessions. The work is done by the `keras-matrix` command."""
 
+import contextlib
+import ctypes
 import hashlib
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +17,7 @@ nox.options.reuse_venv = "yes"
 nox.options.sessions = ["lint", "tests"]
 
 PYPROJECT = Path("pyproject.toml")
+PR_SET_PDEATHSIG = 1
 
 
 def install(session: nox.Session, *groups: str) -> None:
@@ -25,16 +29,25 @@ def install(session: nox.Session, *groups: str) -> None:
         marker.write_text(wanted)
 
 
+def end_with_nox() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
 def keras_matrix(session: nox.Session, command: str) -> None:
     """Run a command where nox was called, and end with its exit code, which nox would turn into 1."""
     install(session)
     variables = os.environ | {"KERAS_MATRIX_LAUNCHER": "nox -s cell --"}
     arguments = [str(Path(session.bin, "keras-matrix")), command, *session.posargs]
-    with subprocess.Popen(arguments, env=variables, cwd=session.invoked_from) as process:
+    with subprocess.Popen(
+        arguments, env=variables, cwd=session.invoked_from, preexec_fn=end_with_nox
+    ) as process:
         try:
             process.wait()
-        except KeyboardInterrupt:  # The terminal sent it to both of us. Let it clean up.
-            process.wait()
+        except KeyboardInterrupt:  # A terminal sends it to both of us, and a CI system only to nox.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(3)
+            process.terminate()
     if process.returncode:
         sys.exit(process.returncode)
 
@@ -86,6 +99,13 @@ def index(session: nox.Session) -> None:
     """Write the index that tells `diagnose` which release ran: nox -s index -- [frames] [native]."""
     install(session)
     session.run("python", "-m", "keras_matrix.diagnosis.indexing", *session.posargs)
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Measure speed and size against their targets: nox -s bench -- [NAME...]."""
+    install(session, "test")
+    session.run("python", "-m", "benchmarks", *session.posargs)
 
 
 @nox.session

@@ -82,6 +82,11 @@ class Folder:
         return {cell["id"]: cell for cell in self.results(out)["cells"]}
 
 
+@pytest.fixture(params=["local", pytest.param("docker", marks=pytest.mark.docker)])
+def runtime(request):
+    return request.param
+
+
 @pytest.fixture
 def folder(tmp_path):
     return Folder(tmp_path)

@@ -30,3 +30,9 @@ def test_the_workflow_tox_and_the_package_name_the_same_pythons():
 def test_no_pull_request_can_reach_a_gpu_runner():
     assert [name for name, text in WORKFLOWS.items() if "GPU_RUNNER" in text] == ["nightly"]
     assert set(parsed("nightly")["on"]) == {"schedule", "workflow_dispatch"}
+
+
+def test_the_nightly_run_uses_no_cached_observations():
+    runs = re.findall(r"keras-matrix run .*", WORKFLOWS["nightly"])
+    assert runs
+    assert all("--no-cache" in command.split() for command in runs)

@@ -1,22 +1,23 @@
 """The one folder that holds everything built: keyed by content, made under a lock, published by a rename."""
 
 import contextlib
-import fcntl
 import hashlib
 import json
 import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import platformdirs
 from filelock import FileLock
 
+from . import manifest
 from .errors import InfrastructureError, UsageError
+from .host import check_host
 
-ENVIRONMENT_SECTIONS = ("layers", "venvs", "downloads", "tmp")
+ENVIRONMENT_SECTIONS = ("layers", "venvs", "downloads")
 SECTIONS = (*ENVIRONMENT_SECTIONS, "fixtures", "observations", "floating-locks", "file-locks")
 
 
@@ -35,6 +36,7 @@ def digest_files(folder: Path, files: Iterable[Path]) -> str:
 @dataclass(frozen=True)
 class Cache:
     root: Path
+    _whole: set[Path] = field(default_factory=set, compare=False)
 
     @classmethod
     def from_settings(cls) -> "Cache":
@@ -55,31 +57,31 @@ class Cache:
             yield Path(folder)
 
     def ensure(self, section: str, key: str, make: Callable[[Path], None]) -> Path:
-        """The entry's folder. `make` fills an empty one if no process has finished doing so."""
+        """The entry's folder. `make` fills an empty one, unless some process has left a whole one."""
         entry = self.section(section) / key
-        if not entry.exists():
+        if entry not in self._whole:
             with self.lock(f"{section}-{key}"):
-                if not entry.exists():
-                    with self.publishing(entry) as draft:
+                if not manifest.holds(entry):
+                    with self.scratch() as scratch:
+                        (draft := scratch / key).mkdir()
                         make(draft)
+                        manifest.write(draft)
+                        self.discard(entry)
+                        draft.rename(entry)
+            self._whole.add(entry)
         return entry
 
-    @contextlib.contextmanager
-    def publishing(self, entry: Path) -> Iterator[Path]:
-        """An empty folder that becomes the entry if the block finishes, unless another process is first."""
-        with self.scratch() as scratch:
-            draft = scratch / entry.name
-            draft.mkdir()
-            yield draft
-            try:
-                draft.rename(entry)
-            except OSError:
-                if not entry.is_dir():
-                    raise
+    def discard(self, path: Path) -> None:
+        """It is moved away first, so that an interrupted removal leaves no part of it in view."""
+        with self.scratch() as scratch, contextlib.suppress(FileNotFoundError):
+            path.rename(scratch / path.name)
 
     @contextlib.contextmanager
     def in_use(self, alone: bool = False) -> Iterator[None]:
         """Runs share the cache, and cleaning needs it alone. The first in sweeps up after killed runs."""
+        check_host()  # Nothing is downloaded, built or run outside this block.
+        import fcntl  # Windows has none.
+
         marker = self.section(".") / "in-use.lock"
         if any(self.root.iterdir()) and not marker.exists():  # Its tmp/ or fixtures/ may be the user's own.
             raise UsageError(
@@ -88,19 +90,10 @@ class Cache:
         with marker.open("a") as handle:
             try:
                 fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                self.remove(["tmp"])
+                shutil.rmtree(self.root / "tmp", ignore_errors=True)
             except BlockingIOError:
                 if alone:
                     raise InfrastructureError(f"A run is using {self.root}. Wait for it to end.") from None
             if not alone:
                 fcntl.flock(handle, fcntl.LOCK_SH)
             yield
-
-    def remove(self, sections: Iterable[str]) -> None:
-        for name in sections:
-            if (self.root / name).exists():
-                # Moved away first, so that an interrupted removal leaves no partial entry in view.
-                doomed = self.root / name
-                if name != "tmp":
-                    doomed = doomed.rename(Path(tempfile.mkdtemp(dir=self.section("tmp"))))
-                shutil.rmtree(doomed, ignore_errors=True)

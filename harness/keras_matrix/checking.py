@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from .cells import Cell
-from .errors import InfrastructureError
 from .fixtures import Provenance
 from .pipeline import Run
 from .preparing import ensure_fixtures
@@ -42,7 +41,6 @@ def open_trial(
     options = replace(options, has_expectations=False)
     environments = [model.fixture.saver, *loaders]
     with open_session(project, [], environments, options, progress, [model]) as session:
-        for name, (_, reason) in session.unavailable.items():
-            raise InfrastructureError(f"{name} cannot run here: {reason}")
+        session.require_all()
         fixture = ensure_fixtures(session, [model.fixture], progress)[model.fixture]
         yield Trial(session, model, fixture.provenance(), progress)

@@ -32,8 +32,8 @@ def _run(arguments: list[str]) -> None:
         case ["diagnose", log] if arguments[0] == "diagnose" and (log == "-" or not log.startswith("-")):
             from .diagnosis.explaining import explain
 
-            for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGPIPE):  # There is nothing to clean up.
-                signal.signal(ending, signal.SIG_DFL)
+            for name in {"SIGINT", "SIGTERM", "SIGPIPE"} & set(dir(signal)):  # There is nothing to clean up.
+                signal.signal(getattr(signal, name), signal.SIG_DFL)
             sys.exit(explain(log, as_json="--json" in arguments))
     from .application import application
 
@@ -46,19 +46,24 @@ def main() -> NoReturn:
     try:
         _run(sys.argv[1:])
     except MatrixError as error:
-        _fail(str(error), error.exit_code)
+        _stop(f"error: {error}", error.exit_code)
     except OSError as error:
-        _fail(f"{error}. Check the disk's free space and the folder's permissions.", ExitCode.INFRASTRUCTURE)
-    except SystemExit as stop:
-        if stop.code != ExitCode.INTERRUPTED:
+        advice = "Check the disk's free space and the folder's permissions."
+        _stop(f"error: {error}. {advice}", ExitCode.INFRASTRUCTURE)
+    except (KeyboardInterrupt, SystemExit) as stop:
+        if isinstance(stop, SystemExit) and stop.code != ExitCode.INTERRUPTED:
             raise
-        print("\nInterrupted. Finished work is cached, so the next run goes on from here.", file=sys.stderr)
-        os._exit(ExitCode.INTERRUPTED)  # A builder thread may be deep in a download; it leaves only scratch.
+        _stop(
+            "\nInterrupted. Finished work is cached, so the next run goes on from here.", ExitCode.INTERRUPTED
+        )
     sys.exit(ExitCode.OK)
 
 
-def _fail(message: str, code: ExitCode) -> NoReturn:
-    from .reports.text import printable
+def _stop(message: str, code: ExitCode) -> NoReturn:
+    try:
+        from .reports.text import printable
 
-    print(f"error: {printable(message)}", file=sys.stderr)
-    sys.exit(code)
+        print(printable(message), file=sys.stderr, flush=True)
+        sys.stdout.flush()
+    finally:
+        os._exit(code)  # A builder thread may be deep in a download; it leaves only scratch.

@@ -1,5 +1,6 @@
 """What the probe reports. These are facts; judging them happens elsewhere."""
 
+import signal
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -66,8 +67,26 @@ class Ending(Facts):
     """How the job's process ended."""
 
     timed_out: bool = False
+    out_of_memory: bool = False
     signal: int | None = None
-    exit_code: int | None = 0
+    exit_code: int | None = None
+    fault: str = ""  # Why the server could not write the job's log.
+
+    @property
+    def was_killed(self) -> bool:
+        """By a signal that comes from outside a process."""
+        return self.signal in (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)
+
+    def __str__(self) -> str:
+        if self.timed_out:
+            return "ran out of time"
+        if self.out_of_memory:
+            return "ran out of memory (KERAS_MATRIX_MEMORY sets the limit)"
+        if self.signal == signal.SIGKILL:
+            return "was killed, perhaps for want of memory (KERAS_MATRIX_MEMORY sets the limit)"
+        if self.signal:
+            return f"died of signal {self.signal} ({signal.strsignal(self.signal)})"
+        return f"exited with code {self.exit_code}"
 
 
 class Report(Facts):

@@ -94,7 +94,7 @@ class FixtureStore:
         """`make` creates the folder that it is given, unless another process has been first."""
         entry = self._entry(wanted, source, saver)
         with self.cache.lock(f"fixture-{entry.name}"):
-            if not entry.exists():
+            if not verified_digest(entry):
                 with self.cache.scratch() as scratch:
                     report, origin = make(scratch / "fixture")
                     provenance = Provenance(
@@ -118,7 +118,10 @@ class FixtureStore:
         # The store may be on another disk, where only the last step is a rename.
         self.folder.mkdir(parents=True, exist_ok=True)
         draft = entry.with_name(f".{entry.name}")
-        shutil.rmtree(draft, ignore_errors=True)
+        for stale in (draft, entry):
+            if stale.is_dir() and not stale.is_symlink():
+                shutil.rmtree(stale)
+            stale.unlink(missing_ok=True)
         Path(shutil.move(made, draft)).rename(entry)
 
     def _entry(self, wanted: FixtureId, source: str, saver: LockedEnvironment) -> Path:
@@ -131,7 +134,7 @@ def run_recipe(wanted: FixtureId, source: str, probe: Probe, timeout: float, fol
     recipe.write_text(source, encoding="utf-8")
     with probe.job("save", {"recipe": recipe}, timeout, format=wanted.format) as (report, outputs):
         if report.error or not report.finished:
-            cause = report.error.summary if report.error else f"it died or overran ({report.ending})"
+            cause = report.error.summary if report.error else f"the process {report.ending}"
             raise InfrastructureError(f"Could not save {wanted}: {cause}. Check the recipe.\n{report.log}")
         copy_plain(outputs, folder)
     return report

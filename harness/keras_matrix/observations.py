@@ -1,7 +1,7 @@
 """Observations: what happened when a fixture met a loader, taken by the probe and kept in the cache."""
 
-import errno
-import shutil
+import hashlib
+import io
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,10 +13,9 @@ from .errors import InfrastructureError
 from .facts import Report
 from .fixtures import Fixture
 from .probe import Probe, copy_plain
-from .sealed import seal, verified_digest
 
 OUTPUTS = "outputs.npz"
-REPORT = "report.json"
+SECTION = "observations"
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ def observe(
     wanted = {"suffix": fixed_copy.suffix} if fixed_copy else {}
     with probe.job("fix", files, timeout, backend=backend, **wanted) as (repair, outputs):
         if repair.model is None or not repair.finished:
-            return Observation(sound(repair))
+            return Observation(repair)
         written = outputs / Path(repair.model).name
         if fixed_copy:  # Taken out of the model's reach first, so that the bytes proven are the bytes kept.
             copy_plain(written, fixed_copy)
@@ -54,35 +53,41 @@ def observe(
 
 def _load(probe: Probe, action: str, files: dict[str, Path], timeout: float, **settings: str) -> Observation:
     with probe.job(action, files, timeout, **settings) as (report, outputs):
-        predicted = sound(report).finished and (report.error is None or report.stage == "train")
+        predicted = report.finished and (report.error is None or report.stage == "train")
         if not predicted:
             return Observation(report)
         return Observation(report, read_arrays(outputs / OUTPUTS) if "inputs" in files else [])
 
 
-def sound(report: Report) -> Report:
-    """A full disk can surface anywhere in a cell, and is never the model's doing."""
-    if report.error and f"errno {errno.ENOSPC}" in report.error.message.lower().replace(" = ", " "):
-        raise InfrastructureError(f"The disk is full. Free some space, or run `clean`.\n{report.log}")
-    return report
-
-
 @dataclass(frozen=True)
 class ObservationStore:
+    """Each is one file: a line with a checksum, a line with the report, and the outputs as an `.npz`."""
+
     cache: Cache
 
     def find(self, key: str) -> Observation | None:
-        entry = self.cache.section("observations") / key
-        if not verified_digest(entry):
+        try:
+            checksum, _, contents = (self.cache.root / SECTION / key).read_bytes().partition(b"\n")
+        except OSError:
             return None
-        outputs = read_arrays(entry / OUTPUTS) if (entry / OUTPUTS).exists() else None
-        return Observation(Report.model_validate_json((entry / REPORT).read_bytes()), outputs)
+        if checksum != _checksum(key, contents):
+            return None
+        report, _, arrays = contents.partition(b"\n")
+        outputs = list(np.load(io.BytesIO(arrays), allow_pickle=False).values()) if arrays else None
+        return Observation(Report.model_validate_json(report), outputs)
 
     def keep(self, key: str, observation: Observation) -> None:
-        entry = self.cache.section("observations") / key
-        shutil.rmtree(entry, ignore_errors=True)
-        with self.cache.publishing(entry) as draft:
-            (draft / REPORT).write_text(observation.report.model_dump_json(), encoding="utf-8")
-            if observation.outputs is not None:
-                np.savez(draft / OUTPUTS, *observation.outputs)
-            seal(draft)
+        arrays = io.BytesIO()
+        if observation.outputs is not None:
+            np.savez(arrays, *observation.outputs)
+        contents = observation.report.model_dump_json().encode() + b"\n" + arrays.getvalue()
+        entry = self.cache.section(SECTION) / key
+        if entry.is_dir():
+            self.cache.discard(entry)
+        with self.cache.scratch() as scratch:
+            (scratch / key).write_bytes(_checksum(key, contents) + b"\n" + contents)
+            (scratch / key).replace(entry)
+
+
+def _checksum(key: str, contents: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + contents).hexdigest().encode()

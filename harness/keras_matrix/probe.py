@@ -14,6 +14,7 @@ from .cache import Cache, digest_files
 from .environments.layers import LockedEnvironment
 from .errors import InfrastructureError
 from .facts import Ending, Report
+from .host import memory_limit, shortage
 from .project import PACKAGE
 from .runtimes.interface import Process, Runtime, Workspace
 
@@ -33,7 +34,10 @@ class Code:
     def snapshot(cls, folder: Path) -> "Code":
         digests = []
         for package in ("keras_probe", "keras_shims"):
-            shutil.copytree(PACKAGE.parent / package, folder / package, ignore=lambda *_: ["__pycache__"])
+            for source in (PACKAGE.parent / package).rglob("*.py"):
+                copy = folder / source.relative_to(PACKAGE.parent)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source, copy)
             digests.append(digest_files(folder, (folder / package).rglob("*")))
         return cls(folder, *digests)
 
@@ -75,8 +79,11 @@ class Probe(contextlib.AbstractContextManager["Probe"]):
                 "separator": spec.separator,
                 "device": spec.device,
             }
-            ending = self._ask({"action": action, "timeout": timeout, **settings}, timeout + GRACE_SECONDS)
-            yield _read_report(outputs, Ending.model_validate(ending)), outputs
+            request = {"action": action, "timeout": timeout, "memory": memory_limit(), **settings}
+            report = _read_report(outputs, Ending.model_validate(self._ask(request, timeout + GRACE_SECONDS)))
+            if fault := shortage(report.ending.fault + report.log, outputs) or report.ending.fault:
+                raise InfrastructureError(f"{fault}\n{report.log}")
+            yield report, outputs
         finally:
             shutil.rmtree(inputs, ignore_errors=True)
             shutil.rmtree(outputs, ignore_errors=True)
@@ -90,12 +97,17 @@ class Probe(contextlib.AbstractContextManager["Probe"]):
                 _read_reply(self._process, START_SECONDS)
             self._process.send(json.dumps(request).encode() + b"\n")
             return _read_reply(self._process, seconds)
-        except (EOFError, OSError) as error:
+        except (EOFError, OSError, json.JSONDecodeError) as error:
             self._stop()
             what = "stopped answering" if isinstance(error, TimeoutError) else "ended"
             startup = _read_plain(self.workspace.outputs / "startup.log")[-1000:]
-            message = f"The probe in {self.environment.name} {what}. Run again; if it recurs, `clean` first."
+            advice = shortage(f"{error}\n{startup}", self.workspace.outputs)
+            advice = advice or "Run again; if it recurs, `clean` first."
+            message = f"The probe in {self.environment.name} {what}. {advice}"
             raise InfrastructureError(f"{message}\n{error}\n{startup}".strip()) from error
+        except InfrastructureError:
+            self._stop()
+            raise
 
     def _stop(self) -> None:
         if self._process:

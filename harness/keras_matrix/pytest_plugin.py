@@ -1,9 +1,11 @@
 """Cells as pytest items. xdist spreads them over workers, and results travel back in pytest's reports."""
 
 import contextlib
+import ctypes
 import io
 import os
 import pickle
+import signal
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +20,7 @@ from .selection import group
 
 ASSIGNMENT = "cells.pickle"
 RESULT = "keras_matrix"
+PR_SET_PDEATHSIG = 1
 
 
 def run_cells(runner: CellRunner, cells: list[Cell], on_finished: Callable[[Finished], None]) -> None:
@@ -34,8 +37,8 @@ def run_cells(runner: CellRunner, cells: list[Cell], on_finished: Callable[[Fini
         arguments += ["-p", __name__, "-p", "xdist.plugin", "-p", "no:cacheprovider"]
         arguments += ["--dist=loadgroup", f"--numprocesses={workers if workers > 1 else 0}"]
         status = pytest.main([*arguments, f"--basetemp={folder / 'tmp'}"], plugins=[listener])
-    if listener.interrupted:
-        raise KeyboardInterrupt
+    if listener.stopped_by:
+        raise listener.stopped_by
     if len(listener.waiting) == len(cells):
         raise InfrastructureError(f"pytest ran no cell (status {status}):\n{chatter.getvalue()[-2000:]}")
     for cell in listener.waiting.values():
@@ -58,7 +61,7 @@ def _isolated_pytest() -> Iterator[None]:
 class _Listener:
     waiting: dict[str, Cell]
     on_finished: Callable[[Finished], None]
-    interrupted: bool = False
+    stopped_by: BaseException | None = None
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.nodeid not in self.waiting:
@@ -71,7 +74,18 @@ class _Listener:
             self.on_finished(not_run(self.waiting.pop(report.nodeid), Verdict.ERROR, explanation))
 
     def pytest_keyboard_interrupt(self) -> None:
-        self.interrupted = True
+        self.stopped_by = KeyboardInterrupt()
+
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        if isinstance(excinfo.value, OSError):  # The results cannot be written.
+            self.stopped_by = excinfo.value
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if hasattr(
+        config, "workerinput"
+    ):  # Left to itself, a worker goes on for seconds after its run is killed.
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:

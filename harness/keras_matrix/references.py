@@ -11,7 +11,7 @@ from .facts import Raised, Report
 from .fixtures import Origin
 from .inspection import stage, stage_for_saver
 from .judging.catalogue import Circumstances
-from .observations import OUTPUTS, sound
+from .observations import OUTPUTS
 from .probe import copy_plain
 from .progress import Progress
 from .session import Session
@@ -107,7 +107,9 @@ def _attempt(
         probe.job("reference", files, session.timeout, format=model.file.format) as (report, outputs),
     ):
         copy_plain(outputs, folder)
-    if sound(report).ending.timed_out:
+    if report.ending.out_of_memory or report.ending.was_killed:  # Or the fixture would keep its doubt.
+        raise InfrastructureError(f"Reading {model.name} in {saver.name}, {_failure(report)}.\n{report.log}")
+    if report.ending.timed_out:
         raise InfrastructureError(
             f"{model.name} took more than {session.timeout:g} s in {saver.name}. "
             f"Allow more with --timeout, or `timeout` in matrix.yaml.\n{report.log}"
@@ -145,7 +147,7 @@ _STAGES = {
 
 
 def _failure(report: Report) -> str:
-    return report.error.summary if report.error else f"the process died: {report.ending}"
+    return report.error.summary if report.error else f"the process {report.ending}"
 
 
 def _lacks_a_package(error: Raised) -> bool:

@@ -59,17 +59,16 @@ class CellRunner:
         return None if finished.result.verdict is Verdict.ERROR or self._is_in_doubt(finished) else finished
 
     def run(self, cell: Cell) -> Finished:
-        started = time.monotonic()
+        started, options = time.monotonic(), self.session.options
         try:
-            fresh = self.session.options.fresh or self._device(cell) == "gpu"
-            observation = (
-                self._observe_afresh(cell) if fresh else self._observe(cell, self._server(cell.loader))
-            )
+            observation = self._observe(cell, options.fresh or self._device(cell) == "gpu")
+            if observation.report.ending.was_killed:  # Perhaps by a person, or for another's memory.
+                observation = self._observe(cell, fresh=True)
             finished = self._conclude(cell, observation)
-            if self._is_in_doubt(finished) and not self.session.options.fresh:
-                self._confirm(cell, finished)
-            is_usual = observation.report.finished and not self.session.options.fixed_copy
-            if is_usual and finished.result.verdict.is_about_the_model:
+            if self._is_in_doubt(finished):
+                finished = self._confirm(cell, finished)
+            is_lasting = observation.report.finished and not (finished.result.flaky or options.fixed_copy)
+            if is_lasting and finished.result.verdict.is_about_the_model:
                 ObservationStore(self.session.cache).keep(self._key(cell), observation)
         except (InfrastructureError, OSError) as error:
             finished = not_run(cell, Verdict.ERROR, str(error))
@@ -79,12 +78,15 @@ class CellRunner:
     def _is_in_doubt(self, finished: Finished) -> bool:
         return finished.result.unexpected and not self.session.options.update_expected
 
-    def _confirm(self, cell: Cell, first: Finished) -> None:
-        second = self._conclude(cell, self._observe_afresh(cell))
-        if second.result.verdict.is_about_the_model and second.result.outcome != first.result.outcome:
+    def _confirm(self, cell: Cell, first: Finished) -> Finished:
+        second = self._conclude(cell, self._observe(cell, fresh=True))
+        if not second.result.verdict.is_about_the_model:
+            return second
+        if second.result.outcome != first.result.outcome:
             first.result.flaky = True
             first.result.surprises.append(f"flaky: a fresh process gave {second.result.outcome}")
             first.log += f"--- again, in a fresh process\n{second.log}"
+        return first
 
     def _server(self, loader: str) -> Probe:
         environment = self.session.environments[loader]
@@ -94,13 +96,12 @@ class CellRunner:
         self._probe.environment = environment
         return self._probe
 
-    def _observe(self, cell: Cell, probe: Probe) -> Observation:
+    def _observe(self, cell: Cell, fresh: bool) -> Observation:
         fixture, session = self.fixtures[cell.fixture], self.session
-        return observe(probe, fixture, cell.treatment, session.timeout, session.options.fixed_copy)
-
-    def _observe_afresh(self, cell: Cell) -> Observation:
-        with self.session.probe(cell.loader, fresh=True) as probe:
-            return self._observe(cell, probe)
+        with (
+            session.probe(cell.loader, fresh) if fresh else contextlib.nullcontext(self._server(cell.loader))
+        ) as probe:
+            return observe(probe, fixture, cell.treatment, session.timeout, session.options.fixed_copy)
 
     def _device(self, cell: Cell) -> str:
         return "gpu" if self.session.environments[cell.loader].spec.device == "gpu" else "cpu"
@@ -108,7 +109,8 @@ class CellRunner:
     def _key(self, cell: Cell) -> str:
         session = self.session
         shims = cell.treatment != "stock" and session.code.shims_digest
-        where = session.environments[cell.loader].identity, session.runtime.name, session.options.fresh
+        loader, runtime = session.environments[cell.loader], session.runtime
+        where = loader.identity, runtime.name, runtime.identity(loader), session.options.fresh
         gpus = self._device(cell) == "gpu" and session.gpus
         return digest(
             where, self.fixtures[cell.fixture].digest, cell.treatment, session.code.probe_digest, shims, gpus

@@ -1,6 +1,5 @@
-"""Cache entries that carry a digest of their files, so that a damaged one is dropped and not believed."""
+"""Folders that carry a digest of their files, so that a damaged one is not believed."""
 
-import shutil
 from pathlib import Path
 
 from .cache import digest_files
@@ -13,14 +12,12 @@ def seal(folder: Path) -> None:
 
 
 def verified_digest(folder: Path) -> str | None:
-    """The entry's digest, or None if there is no whole entry."""
-    if not folder.is_dir():
+    """The folder's digest, or None if it is missing or damaged."""
+    try:
+        recorded = (folder / SEAL).read_bytes()
+        return recorded.decode() if recorded == _contents(folder).encode() else None
+    except OSError:
         return None
-    contents = _contents(folder)
-    if (folder / SEAL).is_file() and (folder / SEAL).read_bytes() == contents.encode():
-        return contents
-    shutil.rmtree(folder, ignore_errors=True)
-    return None
 
 
 def _contents(folder: Path) -> str:

@@ -9,9 +9,10 @@ from .cache import Cache, digest
 from .cells import Cell, Verdict
 from .environments.layers import LockedEnvironment
 from .environments.locking import Locker
-from .errors import MatrixError, UsageError
+from .errors import InfrastructureError, MatrixError, UsageError
 from .fixtures import FixtureStore
 from .gpus import NoGpu, find_gpus, holding_one
+from .host import cores, memory_limit
 from .judging.catalogue import Catalogue
 from .judging.expectations import Expectations
 from .probe import Code, Probe
@@ -20,7 +21,6 @@ from .project import Project
 from .runtimes import RuntimeChoice, choose_runtime
 from .runtimes.interface import Runtime
 from .runtimes.local import LocalRuntime
-from .tools import cores
 from .user_models import UserModel, declared_among
 
 
@@ -74,6 +74,11 @@ class Session:
             self.environments[name] = Locker(self.project, self.cache, progress).lock(name)
         return self.environments[name]
 
+    def require_all(self) -> None:
+        """For a command that cannot do without any of its environments."""
+        for name, (_, reason) in self.unavailable.items():
+            raise InfrastructureError(f"{name} cannot run here: {reason}")
+
     @contextlib.contextmanager
     def probe(self, name: str, fresh: bool = False) -> Iterator[Probe]:
         """In a GPU environment it holds a GPU while it lives, and never forks: that is untried there."""
@@ -100,6 +105,7 @@ def open_session(
     models: Sequence[UserModel] = (),
 ) -> Iterator[Session]:
     """Reads and checks all of its input before it builds or downloads anything."""
+    memory_limit()
     catalogue = Catalogue.read(project)
     expectations = Expectations(project, {cell.fixture.recipe for cell in cells})
     models = models or declared_among(project, (cell.fixture for cell in cells))

@@ -15,6 +15,13 @@ from .report import Report
 
 
 def run_and_exit(job: dict[str, Any]) -> NoReturn:
+    run(job)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)  # TensorFlow's exit handlers are slow, and belong to the server.
+
+
+def run(job: dict[str, Any]) -> None:
     faulthandler.enable()
     report = Report(Path(job["outputs"]))
     if job["action"] == "libraries":
@@ -33,9 +40,6 @@ def run_and_exit(job: dict[str, Any]) -> NoReturn:
         report.record_error(error)
     report.facts.update(finished=True, shims_imported="keras_shims" in sys.modules)
     report.write()
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os._exit(0)  # TensorFlow's exit handlers are slow, and belong to the server.
 
 
 def _take_reference(keras: Any, job: dict[str, Any], report: Report) -> None:

@@ -12,7 +12,11 @@ import warnings
 from pathlib import Path
 from typing import Any, Iterator
 
+from .capped_log import CappedLog
+
 PROBE_FOLDER = os.path.dirname(__file__)
+MOST_WARNINGS = 100
+LONGEST_WARNING = 10_000
 
 
 class Report:
@@ -33,7 +37,9 @@ class Report:
         show = warnings.showwarning
 
         def record(message: Any, category: Any, filename: str, lineno: int, *rest: Any) -> None:
-            self.facts["warnings"].append(f"{_short(filename)}:{lineno}: {category.__name__}: {message}")
+            if len(self.facts["warnings"]) < MOST_WARNINGS:
+                text = f"{_short(filename)}:{lineno}: {category.__name__}: {message}"
+                self.facts["warnings"].append(text[:LONGEST_WARNING])
             show(message, category, filename, lineno, *rest)
 
         warnings.showwarning = record  # type: ignore[assignment]
@@ -43,7 +49,7 @@ class Report:
         frames = traceback.extract_tb(error.__traceback__)
         self.facts["error"] = {
             "type": type(error).__name__,
-            "message": str(error),
+            "message": CappedLog(str(error).encode(errors="replace")).contents().decode(errors="replace"),
             "frames": [
                 {"file": _short(frame.filename), "line": frame.lineno, "function": frame.name}
                 for frame in frames

@@ -66,25 +66,26 @@ def _run(job: dict[str, Any], forks: bool, preamble: bytes) -> dict[str, Any]:
     os.close(writer)
     log = CappedLog(preamble)
     try:
-        status = _wait(pid, reader, log, time.monotonic() + job["timeout"])
+        ending = _wait(pid, reader, log, time.monotonic() + job["timeout"], job["memory"])
     finally:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(pid, signal.SIGKILL)
         os.close(reader)
-    if status is None:
+    with contextlib.suppress(ChildProcessError):
         os.waitpid(pid, 0)
-    Path(job["outputs"], "log.txt").write_bytes(log.contents())
-    return {
-        "timed_out": status is None,
-        "signal": os.WTERMSIG(status) if status is not None and os.WIFSIGNALED(status) else None,
-        "exit_code": os.WEXITSTATUS(status) if status is not None and os.WIFEXITED(status) else None,
-    }
+    try:
+        Path(job["outputs"], "log.txt").write_bytes(log.contents())
+    except OSError as error:
+        ending["fault"] = str(error)
+    return ending
 
 
 def _become_child(job: dict[str, Any], forks: bool, log: int) -> NoReturn:
     try:
         os.setsid()
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)  # Die with the server.
+        with contextlib.suppress(OSError):  # If memory runs out, the kernel takes this process first.
+            Path("/proc/self/oom_score_adj").write_text("1000")
         os.dup2(os.open(os.devnull, os.O_RDONLY), STDIN)
         _redirect_output(log)
         os.close(log)
@@ -96,11 +97,13 @@ def _become_child(job: dict[str, Any], forks: bool, log: int) -> NoReturn:
         os._exit(70)  # Never fall back into the server's loop.
 
 
-def _wait(pid: int, output: int, log: CappedLog, deadline: float) -> int | None:
-    """Collect the child's output until it ends. Returns its wait status, or None if it overran."""
+def _wait(pid: int, output: int, log: CappedLog, deadline: float, memory: int) -> dict[str, Any]:
+    """Collect the child's output until it ends or passes a limit, and say which."""
     watched = [STDIN, output]
     while time.monotonic() < deadline:
-        ready = select.select(watched, [], [], 0.2 if output in watched else 0.002)[0]
+        if _bytes_held(pid) > memory:
+            return {"out_of_memory": True}
+        ready = select.select(watched, [], [], 0.1 if output in watched else 0.002)[0]
         if STDIN in ready:
             raise SystemExit("the host has gone")
         if output in ready:
@@ -110,9 +113,17 @@ def _wait(pid: int, output: int, log: CappedLog, deadline: float) -> int | None:
                 watched.remove(output)
             continue
         ended, status = os.waitpid(pid, os.WNOHANG)
+        if ended and os.WIFSIGNALED(status):
+            return {"signal": os.WTERMSIG(status)}
         if ended:
-            return status
-    return None
+            return {"exit_code": os.WEXITSTATUS(status)}
+    return {"timed_out": True}
+
+
+def _bytes_held(pid: int) -> int:
+    """Its memory, without the libraries and other files that it maps."""
+    _, resident, mapped = map(int, Path(f"/proc/{pid}/statm").read_text().split()[:3])
+    return (resident - mapped) * os.sysconf("SC_PAGE_SIZE")
 
 
 def _redirect_output(descriptor: int) -> None:

@@ -20,7 +20,7 @@ def client(shared_folder):
     return docker.from_env()
 
 
-def test_the_sandbox_from_inside(client, folder):
+def test_a_shell_is_in_the_sandbox_too(client, folder):
     script = """
         echo "networks: $(ls /sys/class/net | xargs)"
         [ "$(id -u)" != 0 ] && echo "not root"

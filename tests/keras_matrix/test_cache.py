@@ -1,7 +1,10 @@
+import os
+import shutil
 import time
 
 import pytest
 
+from keras_matrix import manifest
 from keras_matrix.cache import Cache
 from keras_matrix.errors import InfrastructureError
 from keras_matrix.probe import copy_plain
@@ -18,7 +21,7 @@ def test_a_half_built_entry_is_never_published(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         cache.ensure("layers", "key", interrupted)
     entry = cache.ensure("layers", "key", lambda folder: (folder / "whole").touch())
-    assert [path.name for path in entry.iterdir()] == ["whole"]
+    assert {path.name for path in entry.iterdir()} == {"whole", manifest.NAME}
 
 
 def test_builders_that_race_make_an_entry_once(tmp_path):
@@ -32,7 +35,7 @@ def test_builders_that_race_make_an_entry_once(tmp_path):
     assert len(made) == 1
 
 
-def test_a_damaged_entry_is_dropped(tmp_path):
+def test_a_damaged_entry_has_no_digest(tmp_path):
     entry = tmp_path / "entry"
     entry.mkdir()
     (entry / "outputs").write_text("right")
@@ -40,7 +43,34 @@ def test_a_damaged_entry_is_dropped(tmp_path):
     assert verified_digest(entry)
     (entry / "outputs").write_text("wrong")
     assert verified_digest(entry) is None
-    assert not entry.exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "is_damage"),
+    [
+        (lambda entry: (entry / "lib/file").write_text("wrong"), True),
+        (lambda entry: (entry / "lib/file").write_text(""), True),
+        (lambda entry: (entry / "lib/file").unlink(), True),
+        (lambda entry: (entry / "link").unlink(), True),
+        (lambda entry: (entry / manifest.NAME).write_text("[1]"), True),
+        (lambda entry: shutil.rmtree(entry) or entry.touch(), True),
+        (lambda entry: os.utime(entry / "lib/file"), False),
+        (lambda entry: (entry / "lib/bytecode").touch(), False),
+    ],
+)
+def test_a_built_entry_is_made_again_only_if_it_is_damaged(tmp_path, change, is_damage):
+    made = []
+
+    def make(folder):
+        made.append(folder)
+        (folder / "lib").mkdir()
+        (folder / "lib/file").write_text("right")
+        os.utime(folder / "lib/file", (0, 0))
+        (folder / "link").symlink_to("lib/file")
+
+    change(Cache(tmp_path).ensure("layers", "key", make))
+    assert (Cache(tmp_path).ensure("layers", "key", make) / "link").read_text() == "right"
+    assert len(made) == 1 + is_damage
 
 
 def test_a_link_left_by_a_model_is_not_followed(tmp_path):

@@ -1,5 +1,3 @@
-import platform
-
 import docker
 import pytest
 
@@ -24,12 +22,6 @@ def test_asking_for_docker_without_it_is_exit_3(no_engine, folder):
     assert done.returncode == 3
     assert "--runtime local" in done.stderr
     assert "Traceback" not in done.stderr
-
-
-def test_another_kind_of_host_is_refused_before_any_download(monkeypatch, tmp_path):
-    monkeypatch.setattr(platform, "machine", lambda: "aarch64")
-    with pytest.raises(InfrastructureError, match="Linux aarch64"):
-        choose_runtime(RuntimeChoice.LOCAL, Cache(tmp_path), Progress())
 
 
 def test_the_base_is_bootstrapped_when_the_pull_fails(monkeypatch, tmp_path, capsys):

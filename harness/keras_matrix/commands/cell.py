@@ -6,7 +6,6 @@ import typer
 from rich.console import Console
 
 from ..cells import Cell
-from ..errors import InfrastructureError
 from ..pipeline import Run
 from ..preparing import build_environments, ensure_fixtures, raise_any
 from ..probe import copy_plain
@@ -61,8 +60,7 @@ def _explain(result: CellResult, session: Session, console: Console) -> None:
 
 
 def _open_shell(session: Session, chosen: Cell, progress: Progress) -> int:
-    for _, reason in session.unavailable.values():
-        raise InfrastructureError(f"{chosen.id} cannot run here: {reason}.")
+    session.require_all()
     fixture = ensure_fixtures(session, [chosen.fixture], progress)[chosen.fixture]
     raise_any(build_environments(session, [chosen.loader], progress))
     loader = "keras.models" if chosen.treatment == "stock" else "keras_shims"

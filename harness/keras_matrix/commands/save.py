@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from ..errors import InfrastructureError
 from ..plan import Plan
 from ..preparing import ensure_fixtures
 from ..progress import Progress
@@ -34,7 +33,6 @@ def save(
     savers = list(dict.fromkeys(fixture.saver for fixture in wanted))
     options = Options(runtime, workers, fixtures=fixtures and fixtures.resolve(), trust=trust)
     with open_session(project, [], savers, options, progress, declared_among(project, wanted)) as session:
-        for _, reason in session.unavailable.values():
-            raise InfrastructureError(f"A saver cannot run here: {reason}")
+        session.require_all()
         ensure_fixtures(session, wanted, progress)
     print(f"{len(wanted)} fixtures are in {session.fixtures.folder}")

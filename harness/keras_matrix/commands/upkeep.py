@@ -12,7 +12,7 @@ from ..preparing import build_environments, raise_any
 from ..profiles import plan_profile
 from ..progress import Progress
 from ..project import Project
-from ..runtimes import RuntimeChoice, check_host
+from ..runtimes import RuntimeChoice
 from ..session import Options, environments_of, open_session
 from .options import ConfigPath, ProfileName, RuntimeName, Workers
 
@@ -27,7 +27,6 @@ def lock(
 ) -> None:
     """Write the missing and stale locks to images/locks/, beside matrix.yaml."""
     project, cache = Project(config), Cache.from_settings()
-    check_host()
     with cache.in_use():
         locker = Locker(project, cache, Progress(), write=not check, upgrade=upgrade and not check)
         pinned = [name for name in names or project.config.environments if not locker.floats(name)]
@@ -61,13 +60,14 @@ def clean(
     ] = False,
 ) -> None:
     """Free the disk: remove the cache's contents, and our images and containers."""
-    from ..runtimes.engine import remove_ours  # The SDK is slow to import.
+    from ..runtimes.engine import remove_ours, slow_request  # The SDK is slow to import.
 
     cache = Cache.from_settings()
     with cache.in_use(alone=True):
-        cache.remove(ENVIRONMENT_SECTIONS if keep_fixtures else SECTIONS)
+        for name in ENVIRONMENT_SECTIONS if keep_fixtures else SECTIONS:
+            cache.discard(cache.root / name)
         print(f"Cleaned {cache.root}")
         try:
-            print(f"Removed {remove_ours()} Docker images")
+            print(f"Removed {slow_request('Docker could not clean up', remove_ours)} Docker images")
         except InfrastructureError as error:
             print(f"Left any Docker images as they are. {error}")

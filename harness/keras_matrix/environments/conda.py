@@ -1,6 +1,7 @@
 """Interpreters from conda-forge, through py-rattler. A pin is one line: the package's file, and its hash."""
 
 import asyncio
+import contextlib
 import os
 from collections.abc import Coroutine
 from pathlib import Path
@@ -15,6 +16,7 @@ T = TypeVar("T")
 PREFIX = "/usr/local"
 # The system that locks are resolved for, whatever machine writes them.
 SYSTEM = {"__glibc": "2.28", "__linux": "4.18", "__unix": "0"}
+IDLE_SECONDS = 120
 
 
 def solve(specs: list[str], cache: Cache) -> str:
@@ -26,15 +28,16 @@ def solve(specs: list[str], cache: Cache) -> str:
         rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), build)
         for name, version in SYSTEM.items()
     ]
+    repodata = cache.section("downloads") / "repodata"
     solving = rattler.solve(
         [_channel()],
         specs,
-        gateway=rattler.Gateway(cache_dir=cache.section("downloads") / "repodata"),
+        gateway=rattler.Gateway(repodata),
         platforms=["linux-64", "noarch"],
         virtual_packages=system,
     )
     try:
-        records = _finish(solving, f"resolve {', '.join(specs)}")
+        records = _finish(solving, f"resolve {', '.join(specs)}", [repodata])
     except InfrastructureError as error:
         if isinstance(error.__cause__, SolverError):
             raise UsageError(f"conda-forge has no {', '.join(specs)}. {error.__cause__}") from error
@@ -55,24 +58,41 @@ def install(pins: str, folder: Path, cache: Cache) -> None:
         sha256 = bytes.fromhex(checksum)
         package = rattler.PackageRecord(name, version, rattler.BuildString(build), 0, subdir, sha256=sha256)
         records.append(rattler.RepoDataRecord(package, file_name, channel + location, channel))
-    installing = rattler.install(
-        records,
-        folder,
-        cache_dir=cache.section("downloads") / "conda",
-        alternative_target_prefix=PREFIX,
-        execute_link_scripts=False,
-        show_progress=False,
-    )
-    _finish(installing, "install the interpreter")
+    # rattler links to the files in its cache, so a kept one would share any damage to the layer.
+    with cache.scratch() as scratch:
+        installing = rattler.install(
+            records,
+            folder,
+            cache_dir=scratch,
+            alternative_target_prefix=PREFIX,
+            execute_link_scripts=False,
+            show_progress=False,
+        )
+        _finish(installing, "install the interpreter", [scratch, folder])
 
 
 def _channel() -> str:
     return os.environ.get("KERAS_MATRIX_CONDA_CHANNEL") or "conda-forge"
 
 
-def _finish(work: Coroutine[Any, Any, T], what: str) -> T:
+def _finish(work: Coroutine[Any, Any, T], what: str, writes_in: list[Path]) -> T:
     try:
-        return asyncio.run(work)
+        return asyncio.run(_while_it_writes(work, writes_in))
     except Exception as error:  # rattler's errors share no base class.
         advice = "Check the network and the disk, or name a mirror in KERAS_MATRIX_CONDA_CHANNEL."
         raise InfrastructureError(f"Could not {what} from conda-forge. {advice}\n{error}") from error
+
+
+async def _while_it_writes(work: Coroutine[Any, Any, T], folders: list[Path]) -> T:
+    """rattler waits for ever on a silent server, and its one limit would also cut a slow download short."""
+    task, written = asyncio.ensure_future(work), _bytes_in(folders)
+    while not (await asyncio.wait([task], timeout=IDLE_SECONDS))[0]:
+        if written == (written := _bytes_in(folders)):
+            raise TimeoutError(f"Nothing has arrived for {IDLE_SECONDS} s.")
+    return task.result()
+
+
+def _bytes_in(folders: list[Path]) -> int | None:
+    with contextlib.suppress(FileNotFoundError):  # Files are being moved.
+        return sum(path.lstat().st_size for folder in folders for path in folder.rglob("*"))
+    return None

@@ -4,7 +4,7 @@ import errno
 import faulthandler
 import lzma
 import multiprocessing
-import resource
+import platform
 import tarfile
 import warnings
 from collections.abc import Callable, Iterator
@@ -17,6 +17,7 @@ from keras_shims import errors
 from keras_shims.errors import CannotRepair, summarise
 
 from ..errors import InfrastructureError, MatrixError, UsageError
+from ..host import check_host
 from .foreign import FETCH_AGAIN
 
 DAMAGE = (*errors.DAMAGE, MemoryError, tarfile.TarError, lzma.LZMAError)
@@ -42,6 +43,10 @@ def reading(path: Path) -> Iterator[None]:
 
 def in_child(path: Path, seconds: int, read: Callable[[], Result]) -> Result:
     """Reads in another process, because a damaged file can crash the HDF5 library or keep it spinning."""
+    if (
+        platform.system() == "Windows"
+    ):  # It cannot fork. Other hosts are refused only once the file is described.
+        check_host()
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
     child = context.Process(target=_answer, args=(sender, seconds, read))
@@ -64,6 +69,8 @@ def in_child(path: Path, seconds: int, read: Callable[[], Result]) -> Result:
 
 
 def _answer(sender: Connection, seconds: int, read: Callable[[], object]) -> None:
+    import resource  # Windows has none.
+
     faulthandler.disable()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     most = resource.getrlimit(resource.RLIMIT_CPU)[1]

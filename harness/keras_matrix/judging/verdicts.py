@@ -1,6 +1,5 @@
 """Judge one observation against its fixture's reference."""
 
-import signal
 from dataclasses import dataclass, field
 
 from ..arrays import Arrays
@@ -52,18 +51,10 @@ def judge(
 
 
 def _unfinished(report: Report) -> Judgement:
-    ending = report.ending
-    if ending.timed_out:
-        verdict, what = Verdict.TIMEOUT, "ran out of time"
-    elif ending.signal == signal.SIGKILL:
-        verdict, what = Verdict.CRASH, "was killed, perhaps for want of memory"
-    elif ending.signal:
-        verdict, what = Verdict.CRASH, f"died of signal {ending.signal} ({signal.strsignal(ending.signal)})"
-    else:
-        verdict, what = Verdict.CRASH, f"exited with code {ending.exit_code}"
+    verdict = Verdict.TIMEOUT if report.ending.timed_out else Verdict.CRASH
     if report.stage in ("setup", "import"):
         verdict = Verdict.ERROR
-    return Judgement(verdict, f"the process {what} during {report.stage}")
+    return Judgement(verdict, f"the process {report.ending} during {report.stage}")
 
 
 def _raised(report: Report) -> Judgement:

@@ -1,6 +1,5 @@
 """Where environments run, and how one is chosen."""
 
-import platform
 from enum import StrEnum
 
 from ..cache import Cache
@@ -17,7 +16,6 @@ class RuntimeChoice(StrEnum):
 
 
 def choose_runtime(choice: RuntimeChoice, cache: Cache, progress: Progress) -> Runtime:
-    check_host()
     if choice is RuntimeChoice.LOCAL:
         return LocalRuntime(cache)
     from .docker import DockerRuntime  # The SDK is slow to import.
@@ -29,12 +27,3 @@ def choose_runtime(choice: RuntimeChoice, cache: Cache, progress: Progress) -> R
             raise InfrastructureError(f"{error}\nOr do without Docker: --runtime local.") from error
         progress.say(f"Using the local runtime (virtual environments, no sandbox). {error}")
         return LocalRuntime(cache)
-
-
-def check_host() -> None:
-    host = f"{platform.system()} {platform.machine()}"
-    if host != "Linux x86_64":
-        raise InfrastructureError(
-            f"The environments are locked for Linux x86_64, and this host is {host}. "
-            "Use a Linux x86_64 machine, virtual machine or WSL."
-        )

@@ -3,11 +3,13 @@
 import os
 import shutil
 
+import docker
+
 from ..cache import Cache
 from ..errors import InfrastructureError, UsageError
 from ..progress import Progress
 from ..tools import run_tool
-from .engine import IMAGE_LABEL, engine, has_image, repository
+from .engine import IMAGE_LABEL, has_image, repository, slow_request
 
 SUITE = "bookworm"
 OFFICIAL = f"debian:{SUITE}-slim"
@@ -28,10 +30,12 @@ def debian_image(cache: Cache, progress: Progress) -> str:
 
 
 def _pull(progress: Progress) -> str:
-    with engine(f"Could not pull {OFFICIAL}") as client:
+    def pull(client: docker.DockerClient) -> None:
         if not has_image(client, OFFICIAL):
             with progress.step(f"Pulling {OFFICIAL}"):
                 client.images.pull(OFFICIAL)
+
+    slow_request(f"Could not pull {OFFICIAL}", pull)
     return OFFICIAL
 
 
@@ -50,7 +54,9 @@ def _bootstrap(cache: Cache, progress: Progress) -> str:
         command += [SUITE, str(archive), *os.environ.get("KERAS_MATRIX_DEBIAN_MIRROR", "").split()]
         advice = "Check the network, or name a mirror in KERAS_MATRIX_DEBIAN_MIRROR."
         run_tool(command, failure=f"mmdebstrap could not make the base image. {advice}")
-        with engine("Docker could not import the base image", timeout=600) as client:
-            label = f"LABEL {IMAGE_LABEL}={repository()}"
-            client.api.import_image_from_file(str(archive), repository(), "debian", changes=[label])
+        labels = [f"LABEL {IMAGE_LABEL}={repository()}"]
+        slow_request(
+            "Docker could not import the base image",
+            lambda client: client.api.import_image_from_file(str(archive), repository(), "debian", labels),
+        )
     return f"{repository()}:debian"

@@ -11,10 +11,8 @@ import tty
 from collections.abc import Iterator
 from typing import Any
 
-from docker.utils.socket import SocketError, next_frame_header, read_exactly
-
 from ..errors import InfrastructureError
-from .engine import engine
+from .engine import SECONDS_BETWEEN_PINGS, engine, patience, ping
 
 GPU_FAILURE = "Docker could not start a container with a GPU (is the NVIDIA Container Toolkit set up?)"
 
@@ -32,6 +30,7 @@ class Container:
                 streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
                 self._attachment: Any = client.api.attach_socket(self._id, streams)
                 self._socket = self._attachment._sock.dup()
+                self._socket.settimeout(patience())
                 client.api.start(self._id)
         except BaseException:
             self.close()
@@ -41,14 +40,20 @@ class Container:
         self._socket.sendall(data)
 
     def receive(self, timeout: float) -> bytes:
-        if not select.select([self._socket], [], [], timeout)[0]:
-            raise TimeoutError
+        while not select.select([self._socket], [], [], min(timeout, SECONDS_BETWEEN_PINGS))[0]:
+            ping("Docker lost a container")
+            if (timeout := timeout - SECONDS_BETWEEN_PINGS) <= 0:
+                raise TimeoutError
         if self._has_terminal:  # A terminal's output has no frames.
             return bytes(self._socket.recv(1 << 16))
-        try:
-            return read_exactly(self._socket, max(next_frame_header(self._socket)[1], 0))
-        except SocketError:
-            return b""
+        return self._read(int.from_bytes(self._read(8)[4:]))  # A frame's header ends in its length.
+
+    def _read(self, size: int) -> bytes:
+        """The SDK's own reader would wait for ever for the rest of a frame."""
+        data = b""
+        while len(data) < size and (more := self._socket.recv(size - len(data))):
+            data += more
+        return data if len(data) == size else b""
 
     def close(self) -> None:
         if self._socket:

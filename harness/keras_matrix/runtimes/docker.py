@@ -11,15 +11,18 @@ from docker.types import DeviceRequest, LogConfig, Mount
 from ..cache import Cache
 from ..environments.layers import LockedEnvironment
 from ..errors import InfrastructureError
+from ..host import memory_limit
 from ..progress import Progress
 from . import images
 from .container import Container
-from .engine import CONTAINER_LABEL, engine, repository
+from .engine import engine, labels_for, patience, remove_containers
 from .interface import Process, Workspace, process_variables
 
 INSIDE = Workspace(Path("/inputs"), Path("/outputs"))
 NOBODY = "65534:65534"
 PROCESS_LIMIT = 1024
+FIRST_ANSWER_SECONDS = 10
+SERVER_BYTES = 1024**3  # The fork server enforces a cell's limit, and needs room to do so.
 
 
 @dataclass
@@ -30,16 +33,25 @@ class DockerRuntime:
     @classmethod
     def prepare(cls, cache: Cache, progress: Progress) -> "DockerRuntime":
         """The runtime, once it is known to be usable."""
-        with engine("No Docker engine answers (is it running, and may this user reach it?)", 10) as client:
+        failure = "No Docker engine answers (is it running, and may this user reach it?)"
+        with engine(failure, min(patience(), FIRST_ANSWER_SECONDS)) as client:
             if not client.api.base_url.startswith("http+docker://localhost"):
                 raise InfrastructureError(
                     "The Docker engine is remote, so it cannot mount this host's files."
                 )
+        with engine("Docker could not list its containers") as client:
+            # A run that is killed between creating a container and starting it leaves it behind.
+            remove_containers(
+                client, lambda folder: folder.is_relative_to(cache.root) and not folder.exists()
+            )
         images.ensure_base(cache, progress)
         return cls(cache)
 
     def build(self, environment: LockedEnvironment, progress: Progress) -> None:
         images.ensure_environment(environment, self.cache, progress)
+
+    def identity(self, environment: LockedEnvironment) -> str:
+        return images.tag_of(environment.top)
 
     def view(self, workspace: Workspace) -> Workspace:
         return INSIDE
@@ -58,10 +70,10 @@ class DockerRuntime:
 
     def _options(self, environment: LockedEnvironment, workspace: Workspace) -> dict[str, Any]:
         """A model file is code, so it gets no network, no privileges, and one folder to write in."""
-        memory = os.environ.get("KERAS_MATRIX_MEMORY") or "8g"
+        memory = memory_limit() + SERVER_BYTES
         return {
             "image": images.tag_of(environment.top),
-            "labels": {CONTAINER_LABEL: repository()},
+            "labels": labels_for(workspace.inputs),
             "environment": process_variables(environment, INSIDE),
             "working_dir": str(INSIDE.outputs),
             "mounts": [

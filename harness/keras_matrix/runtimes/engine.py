@@ -3,7 +3,11 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from pathlib import Path
+from typing import TypeVar
 
 import docker
 import requests
@@ -11,13 +15,21 @@ import urllib3
 
 from ..errors import InfrastructureError, UsageError
 
+T = TypeVar("T")
+
 IMAGE_LABEL = "keras-matrix.image"
 # Not the images' label, which the containers that users start from them inherit.
 CONTAINER_LABEL = "keras-matrix.container"
-REQUEST_SECONDS = 60
+FOLDER_LABEL = "keras-matrix.folder"
+LONGEST_REQUEST_SECONDS = 3600
+SECONDS_BETWEEN_PINGS = 5
 
 # A request that times out raises one of requests' or urllib3's errors, and not one of the SDK's.
 ENGINE_ERRORS = (docker.errors.DockerException, requests.RequestException, urllib3.exceptions.HTTPError)
+TIMEOUTS = (requests.Timeout, urllib3.exceptions.TimeoutError)
+
+# The engines that this process has given up on. Otherwise each remaining cell would wait in its turn.
+_silent: set[str | None] = set()
 
 
 def repository() -> str:
@@ -28,14 +40,54 @@ def repository() -> str:
     return name
 
 
+def patience() -> int:
+    """The seconds after which an engine counts as having stopped answering."""
+    text = os.environ.get("KERAS_MATRIX_ENGINE_TIMEOUT") or "60"
+    if not re.fullmatch(r"[1-9][0-9]{0,4}", text):
+        raise UsageError(f"KERAS_MATRIX_ENGINE_TIMEOUT is '{text}'. Give whole seconds, such as 120.")
+    return int(text)
+
+
 @contextlib.contextmanager
-def engine(failure: str, timeout: int = REQUEST_SECONDS) -> Iterator[docker.DockerClient]:
+def engine(failure: str, timeout: int | None = None) -> Iterator[docker.DockerClient]:
     """A client whose errors become ours, starting with `failure`."""
+    address = os.environ.get("DOCKER_HOST")
+    silence = InfrastructureError(
+        f"{failure}: the engine has stopped answering. Restart it and run again, "
+        "or raise KERAS_MATRIX_ENGINE_TIMEOUT if it is only slow."
+    )
+    if address in _silent:
+        raise silence
     try:
-        with contextlib.closing(docker.from_env(timeout=timeout)) as client:
+        with contextlib.closing(docker.from_env(timeout=timeout or patience())) as client:
             yield client
     except ENGINE_ERRORS as error:
+        if isinstance(error, TIMEOUTS) or isinstance(error.__cause__, TIMEOUTS):
+            _silent.add(address)
+            raise silence from error
         raise InfrastructureError(f"{failure}: {getattr(error, 'explanation', None) or error}") from error
+
+
+def ping(failure: str) -> None:
+    with engine(failure) as client:
+        client.ping()
+
+
+def slow_request(failure: str, request: Callable[[docker.DockerClient], T]) -> T:
+    """It may be silent for minutes, and is waited for as long as the engine answers others."""
+    outcome: Future[T] = Future()
+
+    def ask() -> None:
+        try:
+            with engine(failure, LONGEST_REQUEST_SECONDS) as client:
+                outcome.set_result(request(client))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=ask, daemon=True).start()
+    while not wait([outcome], SECONDS_BETWEEN_PINGS).done:
+        ping(failure)
+    return outcome.result()
 
 
 def has_image(client: docker.DockerClient, tag: str) -> bool:
@@ -46,18 +98,26 @@ def has_image(client: docker.DockerClient, tag: str) -> bool:
     return True
 
 
-def remove_ours() -> int:
-    """Remove our containers and images, and nothing else. Returns how many images went."""
-    with engine("Docker could not clean up", timeout=600) as client:
-        for container in client.api.containers(
-            all=True, filters={"label": f"{CONTAINER_LABEL}={repository()}"}
-        ):
-            with contextlib.suppress(docker.errors.NotFound):
+def labels_for(folder: Path) -> dict[str, str]:
+    """For a container that is wanted only as long as this scratch folder is there."""
+    return {CONTAINER_LABEL: repository(), FOLDER_LABEL: str(folder)}
+
+
+def remove_containers(client: docker.DockerClient, is_unwanted: Callable[[Path], bool]) -> None:
+    """Of ours, those whose folder is unwanted."""
+    for container in client.api.containers(all=True, filters={"label": f"{CONTAINER_LABEL}={repository()}"}):
+        if is_unwanted(Path(container["Labels"].get(FOLDER_LABEL, ""))):
+            with contextlib.suppress(docker.errors.APIError):  # It may be removing itself.
                 client.api.remove_container(container["Id"], force=True)
-        images = client.api.images(name=repository(), filters={"label": f"{IMAGE_LABEL}={repository()}"})
-        for image in images:
-            for tag in image["RepoTags"]:
-                if tag.startswith(f"{repository()}:"):
-                    client.api.remove_image(tag)
-        client.api.prune_images({"dangling": True, "label": f"{IMAGE_LABEL}={repository()}"})
-        return len(images)
+
+
+def remove_ours(client: docker.DockerClient) -> int:
+    """Remove our containers and images, and nothing else. Returns how many images went."""
+    remove_containers(client, lambda _: True)
+    images = client.api.images(name=repository(), filters={"label": f"{IMAGE_LABEL}={repository()}"})
+    for image in images:
+        for tag in image["RepoTags"]:
+            if tag.startswith(f"{repository()}:"):
+                client.api.remove_image(tag)
+    client.api.prune_images({"dangling": True, "label": f"{IMAGE_LABEL}={repository()}"})
+    return len(images)

@@ -8,6 +8,9 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
+import docker
+
+from .. import manifest
 from ..cache import Cache, digest
 from ..environments import trees
 from ..environments.conda import PREFIX
@@ -16,17 +19,17 @@ from ..errors import InfrastructureError
 from ..progress import Progress
 from ..project import BUILTIN
 from .base_image import debian_image
-from .engine import CONTAINER_LABEL, IMAGE_LABEL, engine, has_image, repository
+from .engine import IMAGE_LABEL, engine, has_image, labels_for, repository, slow_request
 from .tar_stream import Archive
 
 BASE_DOCKERFILE = BUILTIN / "images" / "base.Dockerfile"
 KERAS_DOCKERFILE = BUILTIN / "images" / "Dockerfile"
-BUILD_SECONDS = 1800
+RECIPE = digest(BASE_DOCKERFILE.read_text(), KERAS_DOCKERFILE.read_text())
+ROOT = PREFIX.lstrip("/")
 
 
 def tag_of(layer: Layer | None) -> str:
-    recipe = digest(BASE_DOCKERFILE.read_text(), KERAS_DOCKERFILE.read_text())
-    return f"{repository()}:{'layer' if layer else 'base'}-{digest(recipe, layer and layer.key)}"
+    return f"{repository()}:{'layer' if layer else 'base'}-{digest(RECIPE, layer and layer.key)}"
 
 
 def ensure_base(cache: Cache, progress: Progress) -> None:
@@ -62,10 +65,12 @@ def _import_stack(stack: Layer, cache: Cache, progress: Progress) -> None:
         trees.install(stack, tree, cache, progress)
         files = Archive()
         files.add_archive(base)
-        files.add(python, PREFIX.lstrip("/"))
-        files.add(tree, PREFIX.lstrip("/"), consume=True)
+        files.leave_out(f"{ROOT}/{manifest.NAME}")
+        files.add(python, ROOT)
+        files.add(tree, ROOT, consume=True)
         failure = f"Docker could not import {stack.title}"
-        with progress.step(f"Building the image of {stack.title}"), engine(failure, BUILD_SECONDS) as client:
+
+        def send(client: docker.DockerClient) -> None:
             config = client.api.inspect_image(tag_of(None))["Config"]
             settings = [f"ENV {variable}" for variable in config["Env"]]
             settings += [f"USER {config['User']}", f"CMD {json.dumps(config['Cmd'])}"]
@@ -75,15 +80,20 @@ def _import_stack(stack: Layer, cache: Cache, progress: Progress) -> None:
             if not has_image(client, tag_of(stack)):  # The engine reports its errors in the answer's body.
                 raise InfrastructureError(f"{failure}: {answer}")
 
+        with progress.step(f"Building the image of {stack.title}"):
+            slow_request(failure, send)
+
 
 def _export_base(folder: Path) -> None:
-    with engine("Docker could not export the base image", BUILD_SECONDS) as client:
-        container = client.containers.create(tag_of(None), labels={CONTAINER_LABEL: repository()})
+    def export(client: docker.DockerClient) -> None:
+        container = client.containers.create(tag_of(None), labels=labels_for(folder))
         try:
             with (folder / "files.tar").open("wb") as file:
                 file.writelines(client.api.export(str(container.id)))
         finally:
             container.remove()
+
+    slow_request("Docker could not export the base image", export)
 
 
 def _add_keras(keras: Layer, cache: Cache, progress: Progress) -> None:
@@ -97,17 +107,20 @@ def _add_keras(keras: Layer, cache: Cache, progress: Progress) -> None:
 
 def _build(dockerfile: Path, arguments: dict[str, str], context: Archive, tag: str) -> None:
     context.add(dockerfile.resolve(), "Dockerfile")
-    with engine("Docker could not build an image", BUILD_SECONDS) as client:
+    failure = "Docker could not build an image"
+
+    def build(client: docker.DockerClient) -> None:
         events = client.api.build(
             fileobj=context.stream(),  # type: ignore[arg-type]
             custom_context=True,
             tag=tag,
             buildargs=arguments,
-            timeout=BUILD_SECONDS,
             use_config_proxy=False,
             forcerm=True,
             decode=True,
         )
         for event in events:
             if "error" in event:
-                raise InfrastructureError(f"Docker could not build an image: {event['error']}")
+                raise InfrastructureError(f"{failure}: {event['error']}")
+
+    slow_request(failure, build)

@@ -34,6 +34,9 @@ class Runtime(Protocol):
     def build(self, environment: LockedEnvironment, progress: Progress) -> None:
         """Build whatever the environment still lacks."""
 
+    def identity(self, environment: LockedEnvironment) -> str:
+        """Changes with what `build` makes of the environment."""
+
     def view(self, workspace: Workspace) -> Workspace:
         """The workspace's paths as a process in an environment sees them."""
 

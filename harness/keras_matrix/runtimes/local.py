@@ -35,6 +35,9 @@ class LocalRuntime:
 
         self.cache.ensure("venvs", self._venv(environment).name, make)
 
+    def identity(self, environment: LockedEnvironment) -> str:
+        return environment.top.key
+
     def view(self, workspace: Workspace) -> Workspace:
         return workspace
 
@@ -42,26 +45,29 @@ class LocalRuntime:
         self, environment: LockedEnvironment, workspace: Workspace, arguments: Sequence[str]
     ) -> Process:
         process = subprocess.Popen(
-            [self._venv(environment) / "bin/python", *arguments],
+            [self.python(environment), *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             bufsize=0,
             cwd=workspace.outputs,
-            env=self._variables(environment, workspace),
+            env=self.variables(environment, workspace),
             start_new_session=True,  # Ctrl-C is for the host, or it would pass for a crash of the cell.
         )
         return _LocalProcess(process)
 
     def shell(self, environment: LockedEnvironment, workspace: Workspace) -> int:
-        variables = {"TERM": os.environ.get("TERM", "dumb"), **self._variables(environment, workspace)}
+        variables = {"TERM": os.environ.get("TERM", "dumb"), **self.variables(environment, workspace)}
         return subprocess.call(["bash", "--norc"], cwd=workspace.inputs, env=variables)
+
+    def python(self, environment: LockedEnvironment) -> Path:
+        return self._venv(environment) / "bin/python"
 
     def _venv(self, environment: LockedEnvironment) -> Path:
         # It holds absolute paths, so a moved cache needs a new one.
         return self.cache.root / "venvs" / digest(environment.top.key, self.cache.root)
 
-    def _variables(self, environment: LockedEnvironment, workspace: Workspace) -> dict[str, str]:
+    def variables(self, environment: LockedEnvironment, workspace: Workspace) -> dict[str, str]:
         venv = self._venv(environment)
         located = {"PATH": f"{venv / 'bin'}:{os.defpath}", "VIRTUAL_ENV": str(venv)}
         for layer in environment.top.chain:

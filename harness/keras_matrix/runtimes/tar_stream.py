@@ -23,6 +23,9 @@ class Archive:
             self._names.update(other.getnames())
             self._parts.append(_read(path, other.offset))  # Up to the blocks that end it.
 
+    def leave_out(self, name: str) -> None:
+        self._names.add(name)
+
     def add(self, path: Path, name: str, consume: bool = False) -> None:
         """A file or folder, owned by root and readable by all. `consume` deletes each file once sent."""
         self._parts.append(self._members(path, name, consume))

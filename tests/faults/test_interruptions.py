@@ -1,0 +1,114 @@
+"""A run that is stopped in a build, a save or a cell: in each of the three ways, and then left to finish."""
+
+import contextlib
+import os
+import shutil
+import signal
+import sys
+
+import docker
+import pytest
+
+from keras_matrix.cache import Cache
+from keras_matrix.environments.locking import Locker
+from keras_matrix.progress import Progress
+from keras_matrix.project import BUILTIN, Project
+from keras_matrix.runtimes.images import tag_of
+
+pytestmark = pytest.mark.tensorflow
+
+# A terminal sends Ctrl-C to the whole group. The others reach only the process that was started.
+STOPS = [(os.killpg, signal.SIGINT, 130), (os.kill, signal.SIGTERM, 130), (os.kill, signal.SIGKILL, -9)]
+
+
+def stop_in_each_way(rig, has_begun, *arguments):
+    for send, stop, code in STOPS:
+        run = rig.start("run", *arguments)
+        has_begun()
+        send(run.pid, stop)
+        assert ("Interrupted" in rig.finish(run, code)) == (code == 130)
+        rig.assert_nothing_is_left()
+        for stale in rig.cache.glob("tmp/*/outputs/*/asking"):
+            stale.unlink()
+
+
+def test_in_a_cell(rig, runtime):
+    rig.declare({"done": "pass", "stopped": "ask", "waiting": "ask"})
+
+    def has_begun():
+        rig.wait_for(lambda: list(rig.cache.glob("observations/*")))
+        rig.asking()
+
+    stop_in_each_way(rig, has_begun, "-n", 2)
+    assert not (rig.folder.path / "results/results.json").exists()
+    run = rig.start("run", "-n", 1)
+    rig.answer("pass")
+    rig.answer("pass")
+    rig.finish(run, 0)
+    assert rig.cells("cached") == {"done": True, "stopped": False, "waiting": False}
+    assert not list((rig.cache / "tmp").iterdir())
+
+
+def test_in_a_save(rig, runtime):
+    rig.declare({"done": "pass", "stopped": "ask"}, role="saver")
+    stop_in_each_way(rig, rig.asking, "-n", 1)
+    [done] = rig.cache.glob("fixtures/*/provenance.json")
+    before = done.read_text()
+    run = rig.start("run", "-n", 1)
+    rig.answer("pass")
+    rig.finish(run, 0)
+    assert (rig.cells(), done.read_text()) == ({"done": "pass", "stopped": "pass"}, before)
+
+
+@pytest.fixture
+def unbuilt(rig):
+    """The loader's Keras, which is in neither runtime yet."""
+    rig.prepare_cache(shares_layers=False)
+    rig.declare({"model": "pass"}, loader={"keras": "2.2.5"})
+    assert rig.folder.run("lock", "loader").returncode == 0
+    shared = Cache.from_settings()
+    locker = Locker(Project(rig.folder.path / "matrix.yaml"), shared, Progress())
+    for layer in locker.lock("saver").top.chain:
+        (Cache(rig.cache).section("layers") / layer.key).symlink_to(shared.root / "layers" / layer.key)
+    layer = locker.lock("loader").top
+    yield layer
+    if rig.runtime == "docker":
+        with contextlib.suppress(docker.errors.ImageNotFound):
+            client = docker.from_env()
+            client.images.remove(client.images.get(tag_of(layer)).id, force=True)
+
+
+def test_in_a_build(rig, unbuilt):
+    def is_compiling():
+        return sum("compileall" in command for command in rig.processes().values()) > 1
+
+    stop_in_each_way(rig, lambda: rig.wait_for(is_compiling))
+    assert not (rig.cache / "layers" / unbuilt.key).exists()
+    rig.run()
+    assert rig.folder.results()["environments"]["loader"]["keras"] == "2.2.5"
+
+
+@pytest.mark.docker
+def test_in_the_build_of_an_image(rig, unbuilt):
+    run = rig.start("run")
+    rig.wait_for(lambda: "Building the image of Keras 2.2.5" in run.log.read_text())
+    run.kill()
+    rig.assert_nothing_is_left()
+    rig.run()
+    assert rig.folder.results()["environments"]["loader"]["keras"] == "2.2.5"
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_to_nox_alone_stops_the_run(rig, stop):
+    rig.declare({"model": "ask"})
+    # Its environment is made to look installed, so that the session goes straight to the command.
+    script = (
+        "import sys, types, noxfile; noxfile.install = lambda _: None;"
+        "noxfile.keras_matrix(types.SimpleNamespace(bin=sys.argv[1], posargs=[], invoked_from='.'), 'run')"
+    )
+    shutil.copy(BUILTIN / "noxfile.py", rig.folder.path)
+    nox = rig.start(command=[sys.executable, "-c", script, os.path.dirname(sys.executable)])
+    rig.asking()
+    nox.send_signal(stop)
+    rig.assert_nothing_is_left()
+    assert "Interrupted" in nox.log.read_text()
