@@ -9,6 +9,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from keras_matrix.errors import InfrastructureError
+from keras_matrix.runtimes.engine import ping
+
 KERAS_MATRIX = [sys.executable, "-m", "keras_matrix"]
 
 
@@ -40,3 +43,12 @@ def timed(command: Sequence[str | Path], folder: Path, variables: Mapping[str, s
     if process.returncode:
         raise SystemExit(f"{' '.join(map(str, command))} exited with {process.returncode}:\n{output[-4000:]}")
     return Usage(seconds, resources.ru_maxrss * 1024, output)
+
+
+def usable_runtimes() -> list[str]:
+    try:
+        ping("Docker's figures are left out")
+    except InfrastructureError as error:
+        print(error, file=sys.stderr)
+        return ["local"]
+    return ["local", "docker"]

@@ -1,0 +1,89 @@
+"""Two other ways to do a profile's work, in the same environments and on the same fixtures."""
+
+import json
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from keras_matrix.cells import Cell, FixtureId, Verdict
+from keras_matrix.facts import Report
+from keras_matrix.fixtures import Fixture
+from keras_matrix.results import Results
+from keras_matrix.runtimes.interface import Workspace
+from keras_matrix.runtimes.local import LocalRuntime
+from keras_matrix.selection import group
+from keras_matrix.session import Session
+from keras_matrix.tools import in_parallel
+
+from .measuring import timed
+
+HERE = Path(__file__).resolve().parent
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """Each method gives its seconds, once it has seen that every cell ended as it did in `results`."""
+
+    session: Session
+    fixtures: dict[FixtureId, Fixture]
+    results: Results
+    folder: Path
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [result.cell for result in self.results.cells]
+
+    def fork_loop(self) -> float:
+        environments, workers = self.session.environments, self.session.workers
+        groups = group(self.cells, workers, lambda loader: environments[loader].process_identity)
+        launches = [self._launch("loop", cells) for cells in sorted(groups, key=len, reverse=True)]
+        started = time.monotonic()
+        in_parallel(lambda command: timed(command, self.folder), launches, workers)
+        return self._checked(time.monotonic() - started)
+
+    def process_for_each_cell(self, manner: str) -> float:
+        """One nox for each worker, since nox's own `--parallel` would add a start-up to each cell."""
+        workers = self.session.workers
+        shares = [self.folder / f"share-{number}.json" for number in range(workers)]
+        launches = [self._launch(manner, [cell]) for cell in self.cells]
+        for number, share in enumerate(shares):
+            share.write_text(json.dumps(launches[number::workers]))
+        nox = [sys.executable, "-m", "nox", "--noxfile", str(HERE / "per_cell_noxfile.py")]
+        started = time.monotonic()
+        in_parallel(lambda share: timed(nox, self.folder, {"BENCH_LAUNCHES": str(share)}), shares, workers)
+        return self._checked(time.monotonic() - started)
+
+    def _launch(self, manner: str, cells: list[Cell]) -> list[str]:
+        runtime, loader = LocalRuntime(self.session.cache), self.session.environments[cells[0].loader]
+        jobs = self.folder / f"{cells[0].id.replace('/', '_')}.json"
+        (self.folder / "home").mkdir(parents=True, exist_ok=True)
+        jobs.write_text(json.dumps([self._job(cell) for cell in cells]))
+        variables = runtime.variables(loader, Workspace(self.folder, self.folder))
+        variables["PYTHONPATH"] = str(self.session.code.folder)
+        # None of the host's variables, as in a cell. PYTHONDONTWRITEBYTECODE alone would slow a baseline.
+        alone = ["env", "-i", *map("=".join, variables.items())]
+        return [*alone, str(runtime.python(loader)), str(HERE / "bare_loop.py"), manner, str(jobs)]
+
+    def _job(self, cell: Cell) -> dict[str, str]:
+        fixture, loader = self.fixtures[cell.fixture], self.session.environments[cell.loader].spec
+        return {
+            "action": cell.treatment,
+            "model": str(fixture.folder / fixture.provenance().file_for(cell.treatment)),
+            "backend": fixture.provenance().backend,
+            "outputs": str(self.folder / cell.id),
+            "separator": loader.separator,
+            "device": loader.device,
+            **{name: str(path) for name, path in fixture.companions().items()},
+        }
+
+    def _checked(self, seconds: float) -> float:
+        for result in self.results.cells:
+            last = max((self.folder / result.id).rglob("report.json"), key=lambda path: len(path.parts))
+            report = Report.model_validate_json(last.read_bytes())
+            has_predicted = last.with_name("outputs.npz").exists()
+            should_predict = result.verdict not in (Verdict.FAIL, Verdict.REFUSED)
+            same_error = (report.error and report.error.type) == (result.error and result.error.type)
+            if not (report.finished and same_error and has_predicted == should_predict):
+                raise SystemExit(f"{result.id} did other work in the baseline: {report.error}")
+        return seconds
