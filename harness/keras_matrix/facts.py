@@ -82,8 +82,6 @@ class Ending(Facts):
             return "ran out of time"
         if self.out_of_memory:
             return "ran out of memory (KERAS_MATRIX_MEMORY sets the limit)"
-        if self.signal == signal.SIGKILL:
-            return "was killed, perhaps for want of memory (KERAS_MATRIX_MEMORY sets the limit)"
         if self.signal:
             return f"died of signal {self.signal} ({signal.strsignal(self.signal)})"
         return f"exited with code {self.exit_code}"
@@ -108,3 +106,12 @@ class Report(Facts):
     notes: list[str] = []  # What the user should know about a reference, such as the inputs chosen.
     doubt: str | None = None  # Why a reference's predictions prove nothing, if so.
     log: str = ""
+
+    @property
+    def failure(self) -> str:
+        return self.error.summary if self.error else f"the process {self.ending}"
+
+    @property
+    def is_outside_the_work(self) -> bool:
+        """Whether it stopped in the probe's own code or in the import, where the model has no part."""
+        return self.stage in ("setup", "import")

@@ -115,6 +115,8 @@ class FixtureStore:
             (made / merged).unlink(missing_ok=True)
         (made / PROVENANCE).write_text(provenance.model_dump_json(indent=1), encoding="utf-8")
         seal(made)
+        if verified_digest(entry):  # A run with another cache, and so another lock, has been first.
+            return
         # The store may be on another disk, where only the last step is a rename.
         self.folder.mkdir(parents=True, exist_ok=True)
         draft = entry.with_name(f".{entry.name}")
@@ -134,7 +136,8 @@ def run_recipe(wanted: FixtureId, source: str, probe: Probe, timeout: float, fol
     recipe.write_text(source, encoding="utf-8")
     with probe.job("save", {"recipe": recipe}, timeout, format=wanted.format) as (report, outputs):
         if report.error or not report.finished:
-            cause = report.error.summary if report.error else f"the process {report.ending}"
-            raise InfrastructureError(f"Could not save {wanted}: {cause}. Check the recipe.\n{report.log}")
+            raise InfrastructureError(
+                f"Could not save {wanted}: {report.failure}. Check the recipe.\n{report.log}"
+            )
         copy_plain(outputs, folder)
     return report

@@ -25,7 +25,9 @@ def find_gpus() -> list[str]:
         raise NoGpu("no GPU: nvidia-smi is not on the PATH, so this host has no NVIDIA driver")
     try:
         listing = run_tool(
-            ["nvidia-smi", "--query-gpu=index,uuid", "--format=csv,noheader"], failure="nvidia-smi failed."
+            ["nvidia-smi", "--query-gpu=index,uuid", "--format=csv,noheader"],
+            failure="nvidia-smi failed.",
+            timeout=60,
         )
     except InfrastructureError as error:
         raise NoGpu(f"no GPU: {' '.join(str(error).split())}") from error

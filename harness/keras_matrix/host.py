@@ -12,13 +12,12 @@ OLDEST_GLIBC = (2, 28)  # Of the system that the locks are resolved for.
 LEAST_FREE_BYTES = 4 * 1024**2
 UNITS = "bkmgt"
 
+OUT_OF_MEMORY = "The memory ran out. Use fewer workers (-n), a larger machine, or more KERAS_MATRIX_MEMORY."
 _DISK = "The disk is full. Free some space, or run `keras-matrix clean`."
 # They can surface anywhere in a job, under any library's error, and say nothing about the model.
 _SHORTAGES = {
     r"No space left on device|Disk quota exceeded": _DISK,
-    r"(?m)^[\w.]*MemoryError\b|OOM when allocating|Cannot allocate memory|std::bad_alloc": (
-        "The memory ran out. Use fewer workers (-n), or a larger machine."
-    ),
+    r"MemoryError\b|OOM when allocating|Cannot allocate memory|std::bad_alloc": OUT_OF_MEMORY,
     r"Too many open files": "No more files can be opened. Raise the limit with `ulimit -n`.",
     r"can't start new thread|pthread_create\(\) failed|Errno 11\] Resource temporarily unavailable": (
         "No more processes can be started. Use fewer workers (-n), or raise `ulimit -u`."
@@ -63,8 +62,16 @@ def memory_limit() -> int:
     return limit
 
 
+def kills_for_memory() -> int:
+    """How many processes the kernel has killed for want of it, in containers too."""
+    counts = Path("/proc/vmstat")
+    found = re.search(r"^oom_kill (\d+)", counts.read_text() if counts.exists() else "", re.MULTILINE)
+    return int(found[1]) if found else 0
+
+
 def shortage(log: str, folder: Path) -> str | None:
     """What a job that wrote in the folder ran short of, and the next step."""
     if shutil.disk_usage(folder).free < LEAST_FREE_BYTES:
         return _DISK
-    return next((advice for pattern, advice in _SHORTAGES.items() if re.search(pattern, log)), None)
+    said = re.sub(r"(?m)^    .*", "", log)  # A traceback's lines of source may name any exception.
+    return next((advice for pattern, advice in _SHORTAGES.items() if re.search(pattern, said)), None)

@@ -5,27 +5,35 @@ import os
 import zlib
 from pathlib import Path
 
+from .text_files import write_text
+
 NAME = ".manifest.json"
 
 
 def write(folder: Path) -> None:
     paths = [os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names]
-    files = {os.path.relpath(path, folder): [*_stamp(path), _checksum(path)] for path in paths}
-    (folder / NAME).write_text(json.dumps(files))
+    _store(folder, {os.path.relpath(path, folder): [*_stamp(path), _checksum(path)] for path in paths})
 
 
 def holds(folder: Path) -> bool:
-    """Whether each listed file is as it was. Only one with another time is read."""
+    """Whether each listed file is as it was. Only one with another time is read, and only once."""
     try:
-        files = json.loads((folder / NAME).read_bytes())
-        return all(_is_intact(os.path.join(folder, name), *facts) for name, facts in files.items())
+        files, touched = json.loads((folder / NAME).read_bytes()), {}
+        for name, (size, modified, checksum) in files.items():
+            path = os.path.join(folder, name)
+            if (found := _stamp(path)) != (size, modified):
+                if _checksum(path) != checksum:
+                    return False
+                touched[name] = [*found, checksum]
     except (AttributeError, OSError, TypeError, ValueError):
         return False
+    if touched:
+        _store(folder, files | touched)
+    return True
 
 
-def _is_intact(path: str, size: int, modified: int, checksum: int) -> bool:
-    found = _stamp(path)
-    return found == (size, modified) or (found[0] == size and _checksum(path) == checksum)
+def _store(folder: Path, files: dict[str, list[int]]) -> None:
+    write_text(folder / NAME, json.dumps(files))
 
 
 def _stamp(path: str) -> tuple[int, int]:

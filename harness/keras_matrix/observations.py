@@ -83,10 +83,13 @@ class ObservationStore:
         contents = observation.report.model_dump_json().encode() + b"\n" + arrays.getvalue()
         entry = self.cache.section(SECTION) / key
         if entry.is_dir():
-            self.cache.discard(entry)
+            self.forget(key)
         with self.cache.scratch() as scratch:
             (scratch / key).write_bytes(_checksum(key, contents) + b"\n" + contents)
             (scratch / key).replace(entry)
+
+    def forget(self, key: str) -> None:
+        self.cache.discard(self.cache.root / SECTION / key)
 
 
 def _checksum(key: str, contents: bytes) -> bytes:

@@ -14,7 +14,7 @@ from .cache import Cache, digest_files
 from .environments.layers import LockedEnvironment
 from .errors import InfrastructureError
 from .facts import Ending, Report
-from .host import memory_limit, shortage
+from .host import OUT_OF_MEMORY, kills_for_memory, memory_limit, shortage
 from .project import PACKAGE
 from .runtimes.interface import Process, Runtime, Workspace
 
@@ -80,8 +80,9 @@ class Probe(contextlib.AbstractContextManager["Probe"]):
                 "device": spec.device,
             }
             request = {"action": action, "timeout": timeout, "memory": memory_limit(), **settings}
+            kills = kills_for_memory()
             report = _read_report(outputs, Ending.model_validate(self._ask(request, timeout + GRACE_SECONDS)))
-            if fault := shortage(report.ending.fault + report.log, outputs) or report.ending.fault:
+            if fault := _fault_in(report, outputs, kills):
                 raise InfrastructureError(f"{fault}\n{report.log}")
             yield report, outputs
         finally:
@@ -126,6 +127,13 @@ def copy_plain(source: Path, target: Path) -> None:
     else:
         shutil.copyfile(source, target)
         target.chmod(0o644)
+
+
+def _fault_in(report: Report, outputs: Path, earlier_kills: int) -> str | None:
+    if report.ending.was_killed and kills_for_memory() > earlier_kills:
+        return OUT_OF_MEMORY
+    caught = [report.doubt or "", *report.notes, *report.lost]  # These quote errors that are in no log.
+    return shortage("\n".join([report.ending.fault, report.log, *caught]), outputs) or report.ending.fault
 
 
 def _new_workspace(private: Path, code: Code) -> Workspace:

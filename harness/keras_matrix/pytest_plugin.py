@@ -77,8 +77,7 @@ class _Listener:
         self.stopped_by = KeyboardInterrupt()
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        if isinstance(excinfo.value, OSError):  # The results cannot be written.
-            self.stopped_by = excinfo.value
+        self.stopped_by = excinfo.value  # As when the results cannot be written.
 
 
 def pytest_configure(config: pytest.Config) -> None:

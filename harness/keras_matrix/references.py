@@ -108,7 +108,7 @@ def _attempt(
     ):
         copy_plain(outputs, folder)
     if report.ending.out_of_memory or report.ending.was_killed:  # Or the fixture would keep its doubt.
-        raise InfrastructureError(f"Reading {model.name} in {saver.name}, {_failure(report)}.\n{report.log}")
+        raise InfrastructureError(f"Reading {model.name} in {saver.name}, {report.failure}.\n{report.log}")
     if report.ending.timed_out:
         raise InfrastructureError(
             f"{model.name} took more than {session.timeout:g} s in {saver.name}. "
@@ -116,8 +116,8 @@ def _attempt(
         )
     # A release that is built on demand may be too old for the probe, or for its TensorFlow.
     cannot_start = report.error and not report.environment and saver.name in session.project.on_demand
-    if report.stage in ("setup", "import") and (report.error or not report.finished) and not cannot_start:
-        raise InfrastructureError(f"The probe failed in {saver.name}: {_failure(report)}\n{report.log}")
+    if report.is_outside_the_work and (report.error or not report.finished) and not cannot_start:
+        raise InfrastructureError(f"The probe failed in {saver.name}: {report.failure}\n{report.log}")
     if report.error and report.stage == "inputs" and "inputs" in files:
         raise UsageError(f"{model.companions.inputs}: {report.error.message}")
     if report.error and report.stage == "custom-objects" and _lacks_a_package(report.error):
@@ -127,11 +127,11 @@ def _attempt(
         )
     fault: str | None
     if cannot_start:
-        fault = f"{saver.name} does not start ({_failure(report)})"
+        fault = f"{saver.name} does not start ({report.failure})"
     elif _has_foreign_bytecode(report):
-        fault = f"its Lambda was compiled by another Python than that of {saver.name} ({_failure(report)})"
+        fault = f"its Lambda was compiled by another Python than that of {saver.name} ({report.failure})"
     elif report.stage in _STAGES and (report.error or not report.finished):
-        fault = f"in {saver.name}, {_STAGES[report.stage]} fails ({_failure(report)})"
+        fault = f"in {saver.name}, {_STAGES[report.stage]} fails ({report.failure})"
     else:
         fault = report.doubt or _misreading(session, model, saver)
     return _Attempt(saver, report, folder, fault)
@@ -144,10 +144,6 @@ _STAGES = {
     "predict": "predicting",
     "save": "saving the unpickled model",
 }
-
-
-def _failure(report: Report) -> str:
-    return report.error.summary if report.error else f"the process {report.ending}"
 
 
 def _lacks_a_package(error: Raised) -> bool:

@@ -62,14 +62,15 @@ class CellRunner:
         started, options = time.monotonic(), self.session.options
         try:
             observation = self._observe(cell, options.fresh or self._device(cell) == "gpu")
-            if observation.report.ending.was_killed:  # Perhaps by a person, or for another's memory.
-                observation = self._observe(cell, fresh=True)
             finished = self._conclude(cell, observation)
             if self._is_in_doubt(finished):
                 finished = self._confirm(cell, finished)
-            is_lasting = observation.report.finished and not (finished.result.flaky or options.fixed_copy)
-            if is_lasting and finished.result.verdict.is_about_the_model:
-                ObservationStore(self.session.cache).keep(self._key(cell), observation)
+            if finished.result.verdict.is_about_the_model and not options.fixed_copy:
+                store = ObservationStore(self.session.cache)
+                if observation.report.finished and not finished.result.flaky:
+                    store.keep(self._key(cell), observation)
+                else:
+                    store.forget(self._key(cell))  # Or an earlier pass would hide this.
         except (InfrastructureError, OSError) as error:
             finished = not_run(cell, Verdict.ERROR, str(error))
         finished.result.seconds = round(time.monotonic() - started, 2)
@@ -97,6 +98,10 @@ class CellRunner:
         return self._probe
 
     def _observe(self, cell: Cell, fresh: bool) -> Observation:
+        first = self._observe_once(cell, fresh)
+        return self._observe_once(cell, fresh=True) if first.report.ending.was_killed else first
+
+    def _observe_once(self, cell: Cell, fresh: bool) -> Observation:
         fixture, session = self.fixtures[cell.fixture], self.session
         with (
             session.probe(cell.loader, fresh) if fresh else contextlib.nullcontext(self._server(cell.loader))

@@ -22,7 +22,11 @@ def _process_group() -> Iterator[int]:
 
 
 def run_tool(
-    command: Sequence[str | Path], *, failure: str, variables: Mapping[str, str] | None = None
+    command: Sequence[str | Path],
+    *,
+    failure: str,
+    variables: Mapping[str, str] | None = None,
+    timeout: float | None = None,
 ) -> str:
     """The program's output. If it fails, the error is `failure` and then the program's last words."""
     with contextlib.ExitStack() as waiting, _process_group() as group:
@@ -38,7 +42,10 @@ def run_tool(
                 process_group=group,
             )
         )
-        output, complaints = process.communicate()
+        try:
+            output, complaints = process.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            raise InfrastructureError(f"{failure}\nIt did not end in {timeout:g} s.") from None
     if process.returncode:
         raise InfrastructureError("\n".join([failure, *complaints.strip().splitlines()[-15:]]))
     return output

@@ -6,7 +6,7 @@ import tarfile
 import docker
 import pytest
 
-from keras_matrix.runtimes.engine import CONTAINER_LABEL, IMAGE_LABEL, repository
+from keras_matrix.runtimes.engine import CONTAINER_LABEL, FOLDER_LABEL, IMAGE_LABEL, repository
 
 pytestmark = [pytest.mark.docker, pytest.mark.tensorflow]
 
@@ -47,16 +47,21 @@ def test_an_image_stands_alone(client):
 
 def test_clean_removes_our_images_and_containers_and_no_others(client, folder):
     ours, theirs = "keras-matrix-test-ours", "keras-matrix-test-theirs"
-    containers = {}
+    containers, busy = {}, folder.write("another-cache/tmp/run", "")
     for name in (ours, theirs):
         empty = io.BytesIO()
         tarfile.open(fileobj=empty, mode="w").close()
         client.api.import_image_from_data(
             empty.getvalue(), name, "1", changes=[f"LABEL {IMAGE_LABEL}={name}"]
         )
-        containers[name] = client.containers.create(f"{name}:1", "true", labels={CONTAINER_LABEL: name})
+        containers[name] = client.containers.create(
+            f"{name}:1", "true", labels={CONTAINER_LABEL: name, FOLDER_LABEL: str(busy)}
+        )
     cache = str(folder.path / "cache")
     try:
+        refused = folder.run("clean", KERAS_MATRIX_CACHE=cache, KERAS_MATRIX_REPOSITORY=ours)
+        busy.unlink()
+        assert (refused.returncode, "in use by a run with another cache" in refused.stderr) == (3, True)
         assert folder.run("clean", KERAS_MATRIX_CACHE=cache, KERAS_MATRIX_REPOSITORY=ours).returncode == 0
         left = client.containers.list(all=True, ignore_removed=True)
         assert (containers[ours] in left, containers[theirs] in left) == (False, True)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -86,6 +87,9 @@ class Rig:
                 stdout=output,
                 stderr=output,
                 process_group=0,
+                preexec_fn=lambda: signal.signal(
+                    signal.SIGINT, signal.SIG_DFL
+                ),  # Ignored under a script's &.
             )
         process.log = log
         self.started.append(process)
@@ -155,13 +159,15 @@ class Rig:
 
 @pytest.fixture(scope="session")
 def build():
+    """In the shared cache, under its locks."""
     done = set()
 
-    def ensure(runtime):
-        for name in {"local", runtime} - done:
-            command = [sys.executable, "-m", "keras_matrix", "build", "k2.2.4", "--runtime", name]
-            subprocess.run(command, check=True)
-            done.add(name)
+    def ensure(runtime, environment="k2.2.4"):
+        for pair in {(environment, "local"), (environment, runtime)} - done:
+            subprocess.run(
+                [sys.executable, "-m", "keras_matrix", "build", pair[0], "--runtime", pair[1]], check=True
+            )
+            done.add(pair)
 
     return ensure
 

@@ -50,6 +50,26 @@ def test_what_the_host_runs_short_of_is_no_verdict_on_the_model(rig):
     assert not (rig.cache / "observations").exists()
 
 
+@pytest.mark.docker
+def test_a_kill_by_the_kernel_for_want_of_memory_is_no_verdict_either(rig):
+    """Shared pages escape the cell's own limit, and meet the container's."""
+    hoard = "import mmap; held = mmap.mmap(-1, 2**31)\nfor at in range(0, 2**31, 4096): held[at] = 1"
+    rig.declare({"hoards": hoard, "then-behaves": "pass"})
+    rig.variables["KERAS_MATRIX_MEMORY"] = "512m"
+    assert "The memory ran out" in rig.run("-n", 1, code=3)
+    assert rig.cells() == {"hoards": "error", "then-behaves": "pass"}
+
+
+def test_an_earlier_pass_does_not_hide_a_later_crash(rig):
+    rig.declare({"model": "ask"})
+    for options, orders, code in [([], ["pass"], 0), (["--no-cache"], ["os._exit(1)"] * 2, 1)]:
+        run = rig.start("run", *options)
+        for order in orders:
+            rig.answer(order)
+        rig.finish(run, code)
+        assert len(list((rig.cache / "observations").iterdir())) == (code == 0)
+
+
 def test_a_cell_that_is_killed_from_outside_runs_again(rig):
     rig.declare({"model": "ask"})
     run = rig.start("run")

@@ -1,6 +1,7 @@
 """A real file system of a few megabytes, which fills up."""
 
 import contextlib
+import os
 import subprocess
 
 import pytest
@@ -19,13 +20,15 @@ ORDERS = {
 
 @pytest.fixture
 def small_disk():
+    if os.getuid() and not os.environ.get("REQUIRE_TOOLS"):
+        pytest.skip("mounting a small file system needs root; with REQUIRE_TOOLS, sudo is used")
+    as_root = ["sudo", "--non-interactive"] if os.getuid() else []
     with contextlib.ExitStack() as mounted:
 
         def mount(path, size):
             path.mkdir()
-            if subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "none", path]).returncode:
-                pytest.skip("mounting a small file system needs root")
-            mounted.callback(subprocess.run, ["umount", "--lazy", path], check=True)
+            subprocess.run([*as_root, "mount", "-t", "tmpfs", "-o", f"size={size}", "none", path], check=True)
+            mounted.callback(subprocess.run, [*as_root, "umount", "--lazy", path], check=True)
 
         yield mount
 

@@ -55,12 +55,13 @@ class Proxy:
 def proxy(rig):
     # pytest's own folders can be too long for a socket's name.
     with tempfile.TemporaryDirectory() as short, contextlib.closing(Proxy(f"{short}/engine")) as proxy:
-        rig.variables |= {"DOCKER_HOST": f"unix://{short}/engine", "KERAS_MATRIX_ENGINE_TIMEOUT": "8"}
+        rig.variables |= {"DOCKER_HOST": f"unix://{short}/engine", "KERAS_MATRIX_ENGINE_TIMEOUT": "25"}
         yield proxy
 
 
 def test_silent_from_the_start(rig, proxy):
     rig.declare({"model": "pass"})
+    rig.variables["KERAS_MATRIX_ENGINE_TIMEOUT"] = "1"
     proxy.is_silent.set()
     output = rig.run(code=3)
     assert all(text in output for text in ("has stopped answering", "--runtime local"))
@@ -89,7 +90,7 @@ def test_silent_in_a_slow_request(rig, proxy):
     rig.prepare_cache(shares_layers=False)
     rig.variables["KERAS_MATRIX_REPOSITORY"] = "keras-matrix-test-empty"
     proxy.last_words = b"/images/prune"
-    assert "has stopped answering" in rig.finish(rig.start("clean"), 0)
+    assert "has stopped answering" in rig.finish(rig.start("clean"), 3)
 
 
 def test_a_container_that_a_killed_run_never_started_is_removed_and_no_other_is(rig, proxy):

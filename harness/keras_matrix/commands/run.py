@@ -60,7 +60,13 @@ def run(
     plan = Plan.make(project, profile, patterns or [], Shard.parse(shard))
     cells = plan.own_cells()
     options = Options(
-        runtime, workers, not no_cache, fresh, update_expected, fixtures and fixtures.resolve(), trust
+        runtime,
+        workers,
+        use_cache=not no_cache,
+        fresh=fresh,
+        update_expected=update_expected,
+        fixtures=fixtures and fixtures.resolve(),
+        trust=trust,
     )
     with open_session(project, cells, environments_of(cells), options, progress) as session:
         folder.clear()

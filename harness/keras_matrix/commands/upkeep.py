@@ -60,7 +60,7 @@ def clean(
     ] = False,
 ) -> None:
     """Free the disk: remove the cache's contents, and our images and containers."""
-    from ..runtimes.engine import remove_ours, slow_request  # The SDK is slow to import.
+    from ..runtimes.engine import SilentEngine, ping, remove_ours, slow_request  # The SDK is slow to import.
 
     cache = Cache.from_settings()
     with cache.in_use(alone=True):
@@ -68,6 +68,10 @@ def clean(
             cache.discard(cache.root / name)
         print(f"Cleaned {cache.root}")
         try:
-            print(f"Removed {slow_request('Docker could not clean up', remove_ours)} Docker images")
+            ping("No Docker engine answers")
+        except SilentEngine:
+            raise
         except InfrastructureError as error:
             print(f"Left any Docker images as they are. {error}")
+        else:
+            print(f"Removed {slow_request('Docker could not clean up', remove_ours)} Docker images")

@@ -34,7 +34,7 @@ def opened_libraries(report: Report) -> list[str]:
 def library_fault(report: Report) -> str | None:
     """What is amiss after the probe has made TensorFlow open each CUDA library, if anything."""
     if report.error or not report.finished:
-        return f"the check itself failed: {report.error.summary if report.error else report.ending}"
+        return f"the check itself failed: {report.failure}"
     missed = set(re.findall(r"Could not load dynamic library '([^']+)'", report.log))
     # The driver comes with the GPU, and TensorRT is optional.
     if missing := sorted(name for name in missed if not name.startswith(("libcuda.so", "libnvinfer"))):

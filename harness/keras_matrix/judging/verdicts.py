@@ -27,7 +27,7 @@ def judge(
     """`doubt` says why there is no reference, or why agreeing with it proves nothing."""
     if not loader.finished:
         return _unfinished(loader)
-    got_to_work = loader.stage not in ("setup", "import") or outputs is not None
+    got_to_work = not loader.is_outside_the_work or outputs is not None
     if device == "gpu" and got_to_work and (fault := devices.gpu_fault(loader, bool(outputs))):
         return Judgement(Verdict.ERROR, fault)
     if outputs is None:
@@ -52,7 +52,7 @@ def judge(
 
 def _unfinished(report: Report) -> Judgement:
     verdict = Verdict.TIMEOUT if report.ending.timed_out else Verdict.CRASH
-    if report.stage in ("setup", "import"):
+    if report.is_outside_the_work:
         verdict = Verdict.ERROR
     return Judgement(verdict, f"the process {report.ending} during {report.stage}")
 

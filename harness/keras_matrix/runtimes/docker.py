@@ -15,7 +15,7 @@ from ..host import memory_limit
 from ..progress import Progress
 from . import images
 from .container import Container
-from .engine import engine, labels_for, patience, remove_containers
+from .engine import engine, labels_for, our_containers, patience, remove_containers
 from .interface import Process, Workspace, process_variables
 
 INSIDE = Workspace(Path("/inputs"), Path("/outputs"))
@@ -34,16 +34,18 @@ class DockerRuntime:
     def prepare(cls, cache: Cache, progress: Progress) -> "DockerRuntime":
         """The runtime, once it is known to be usable."""
         failure = "No Docker engine answers (is it running, and may this user reach it?)"
-        with engine(failure, min(patience(), FIRST_ANSWER_SECONDS)) as client:
+        with engine(failure, patience(FIRST_ANSWER_SECONDS)) as client:
             if not client.api.base_url.startswith("http+docker://localhost"):
                 raise InfrastructureError(
                     "The Docker engine is remote, so it cannot mount this host's files."
                 )
         with engine("Docker could not list its containers") as client:
             # A run that is killed between creating a container and starting it leaves it behind.
-            remove_containers(
-                client, lambda folder: folder.is_relative_to(cache.root) and not folder.exists()
-            )
+            folders = {one: Path(folder) for one, folder in our_containers(client).items()}
+            left = [
+                one for one, path in folders.items() if path.is_relative_to(cache.root) and not path.exists()
+            ]
+            remove_containers(client, left)
         images.ensure_base(cache, progress)
         return cls(cache)
 

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import TypeVar
@@ -32,6 +32,10 @@ TIMEOUTS = (requests.Timeout, urllib3.exceptions.TimeoutError)
 _silent: set[str | None] = set()
 
 
+class SilentEngine(InfrastructureError):
+    """It is there, and does not answer."""
+
+
 def repository() -> str:
     """The name of our images, and the value of our labels."""
     name = os.environ.get("KERAS_MATRIX_REPOSITORY") or "keras-matrix"
@@ -40,9 +44,9 @@ def repository() -> str:
     return name
 
 
-def patience() -> int:
+def patience(default: int = 60) -> int:
     """The seconds after which an engine counts as having stopped answering."""
-    text = os.environ.get("KERAS_MATRIX_ENGINE_TIMEOUT") or "60"
+    text = os.environ.get("KERAS_MATRIX_ENGINE_TIMEOUT") or str(default)
     if not re.fullmatch(r"[1-9][0-9]{0,4}", text):
         raise UsageError(f"KERAS_MATRIX_ENGINE_TIMEOUT is '{text}'. Give whole seconds, such as 120.")
     return int(text)
@@ -52,7 +56,7 @@ def patience() -> int:
 def engine(failure: str, timeout: int | None = None) -> Iterator[docker.DockerClient]:
     """A client whose errors become ours, starting with `failure`."""
     address = os.environ.get("DOCKER_HOST")
-    silence = InfrastructureError(
+    silence = SilentEngine(
         f"{failure}: the engine has stopped answering. Restart it and run again, "
         "or raise KERAS_MATRIX_ENGINE_TIMEOUT if it is only slow."
     )
@@ -103,17 +107,27 @@ def labels_for(folder: Path) -> dict[str, str]:
     return {CONTAINER_LABEL: repository(), FOLDER_LABEL: str(folder)}
 
 
-def remove_containers(client: docker.DockerClient, is_unwanted: Callable[[Path], bool]) -> None:
-    """Of ours, those whose folder is unwanted."""
-    for container in client.api.containers(all=True, filters={"label": f"{CONTAINER_LABEL}={repository()}"}):
-        if is_unwanted(Path(container["Labels"].get(FOLDER_LABEL, ""))):
-            with contextlib.suppress(docker.errors.APIError):  # It may be removing itself.
-                client.api.remove_container(container["Id"], force=True)
+def our_containers(client: docker.DockerClient) -> dict[str, str]:
+    """Each one's folder, by its id."""
+    listed = client.api.containers(all=True, filters={"label": f"{CONTAINER_LABEL}={repository()}"})
+    return {container["Id"]: container["Labels"].get(FOLDER_LABEL, "") for container in listed}
+
+
+def remove_containers(client: docker.DockerClient, ids: Iterable[str]) -> None:
+    for one in ids:
+        with contextlib.suppress(docker.errors.APIError):  # It may be removing itself.
+            client.api.remove_container(one, force=True)
 
 
 def remove_ours(client: docker.DockerClient) -> int:
     """Remove our containers and images, and nothing else. Returns how many images went."""
-    remove_containers(client, lambda _: True)
+    containers = our_containers(client)
+    for folder in filter(os.path.exists, containers.values()):
+        raise InfrastructureError(
+            f"The images are in use by a run with another cache, in {folder}. "
+            "Wait for it to end, or clean that cache first."
+        )
+    remove_containers(client, containers)
     images = client.api.images(name=repository(), filters={"label": f"{IMAGE_LABEL}={repository()}"})
     for image in images:
         for tag in image["RepoTags"]:
