@@ -158,6 +158,7 @@ def test_a_marker_cannot_be_escaped_by_choosing_another_python(project, folder):
         "./wheels/tensorflow-2.15.0-cp310-cp310-linux_x86_64.whl",
         "-r https://code.invalid/requirements.txt",
         "keras=2.4.3=pyhd8ed1ab_0",
+        pytest.param("keras==3." + "1" * 5000, id="a-version-too-long-for-int"),
     ],
 )
 def test_a_line_that_cannot_be_honoured_is_refused_by_its_number(project, folder, line):

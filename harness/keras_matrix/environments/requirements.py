@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.markers import UndefinedEnvironmentName
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
@@ -163,9 +163,10 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
 def _parse(line: str, where: str) -> Requirement:
     try:
         requirement = Requirement(line)
+        requirement.specifier.contains("1")  # Its versions are parsed only when it is used.
         if requirement.marker:
             requirement.marker.evaluate(linux_markers("3.10"))
-    except (InvalidRequirement, UndefinedComparison, UndefinedEnvironmentName):
+    except (UndefinedEnvironmentName, ValueError):
         shown = re.sub(r"://.*", "://...", line)[:60]
         raise UsageError(f"{where}: '{shown}' is no requirement. Write it as keras==3.10.0.") from None
     return requirement
