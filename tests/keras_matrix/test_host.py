@@ -61,7 +61,7 @@ def test_every_command_that_builds_says_so(command, folder):
     assert_refused("is Windows AMD64", folder, *command.split())
 
 
-@pytest.mark.parametrize("command", ["diagnose -", "list", "modes", "--help"])
+@pytest.mark.parametrize("command", ["diagnose -", "list", "modes", "vendor .", "report --help", "--help"])
 def test_the_others_work_anywhere(command, folder):
     log = "ValueError: Argument(s) not recognized: {'lr': 0.001}"
     done = run_on("is Windows AMD64", folder, *command.split(), typed=log)
