@@ -1,11 +1,11 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from keras_matrix.commands.vendor import SOURCE, vendor
 from keras_matrix.errors import UsageError
-from keras_matrix.project import BUILTIN
 
 
 def sources(folder):
@@ -17,7 +17,7 @@ def test_an_app_imports_its_own_copy(folder):
     copy = folder.path / "my app/keras_shims"
     assert "import keras_shims" in done.stdout
     assert sources(copy) == sources(SOURCE)
-    assert (copy / "LICENSE").read_text() == (BUILTIN / "LICENSE").read_text()
+    assert (copy / "LICENSE").read_text() == (Path(__file__).parents[2] / "LICENSE").read_text()
     assert folder.run("--version").stdout in (copy / "VENDORED.txt").read_text()
     assert not list(copy.rglob("*.pyc"))
 
