@@ -32,12 +32,8 @@ Facts = dict[str, Any]
 
 def measure(scratch: Path) -> list[Figure]:
     (scratch / "code").symlink_to(Path(keras_shims.__file__).parents[1])
-    try:
-        _run(LOADER, scratch, "save", "sound.keras", "sound.h5")
-        return [_compare(scratch, *faulty) for faulty in FAULTY]
-    finally:
-        for path in (*scratch.glob("*.h5"), *scratch.glob("*.keras")):
-            path.unlink()
+    _run(LOADER, scratch, "save", "sound.keras", "sound.h5")
+    return [_compare(scratch, *faulty) for faulty in FAULTY]
 
 
 def _compare(scratch: Path, title: str, saver: str, name: str, needed: str) -> Figure:

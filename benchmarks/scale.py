@@ -13,6 +13,7 @@ from pathlib import Path
 import yaml
 
 from keras_matrix.cache import Cache
+from keras_matrix.config import listed
 from keras_matrix.judging.expectations import Expectations, Outcome
 from keras_matrix.project import BUILTIN, CONFIG_NAME, Project
 from keras_matrix.reports.folder import ResultsFolder
@@ -71,8 +72,7 @@ def _write_project(folder: Path, real: list[CellResult], copies: int) -> None:
     config = yaml.load((BUILTIN / CONFIG_NAME).read_text(encoding="utf-8"), yaml.BaseLoader)
     profile = config["profiles"]["default"]
     for rule in profile["rules"]:
-        recipes = [rule["recipes"]] if isinstance(rule["recipes"], str) else rule["recipes"]
-        rule["recipes"] = [f"{recipe}.*" for recipe in recipes]
+        rule["recipes"] = [f"{recipe}.*" for recipe in listed(rule["recipes"])]
     write_text(folder / CONFIG_NAME, yaml.safe_dump({"schema": 1, "profiles": {"default": profile}}))
     (folder / "fixtures/recipes").mkdir(parents=True)
     outcomes = {}

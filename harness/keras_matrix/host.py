@@ -6,9 +6,11 @@ import re
 import shutil
 from pathlib import Path
 
+from packaging.version import Version
+
 from .errors import InfrastructureError, UsageError
 
-OLDEST_GLIBC = (2, 28)  # Of the system that the locks are resolved for.
+OLDEST_GLIBC = "2.28"  # Of the system that the locks are resolved for.
 LEAST_FREE_BYTES = 4 * 1024**2
 UNITS = "bkmgt"
 
@@ -29,7 +31,7 @@ _SHORTAGES = {
 def check_host() -> None:
     if obstacle := _obstacle():
         raise InfrastructureError(
-            f"The environments need Linux on x86_64, with AVX and glibc {'.'.join(map(str, OLDEST_GLIBC))} "
+            f"The environments need Linux on x86_64, with AVX and glibc {OLDEST_GLIBC} "
             f"or later. This host {obstacle}. Use such a machine, a virtual machine or WSL 2; "
             "`diagnose` works anywhere."
         )
@@ -41,7 +43,7 @@ def _obstacle() -> str | None:
     library, version = platform.libc_ver()
     if library != "glibc":
         return "has no glibc"
-    if tuple(map(int, version.split(".")[:2])) < OLDEST_GLIBC:
+    if Version(version) < Version(OLDEST_GLIBC):
         return f"has glibc {version}"
     processor = Path("/proc/cpuinfo")
     if processor.exists() and not re.search(r"\bavx\b", processor.read_text()):

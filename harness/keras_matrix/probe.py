@@ -17,6 +17,7 @@ from .facts import Ending, Report
 from .host import OUT_OF_MEMORY, kills_for_memory, memory_limit, shortage
 from .project import PACKAGE
 from .runtimes.interface import Process, Runtime, Workspace
+from .source_copy import copy_source
 
 START_SECONDS = 300
 GRACE_SECONDS = 30  # The server enforces a job's timeout. Beyond this much more, it has hung itself.
@@ -34,10 +35,7 @@ class Code:
     def snapshot(cls, folder: Path) -> "Code":
         digests = []
         for package in ("keras_probe", "keras_shims"):
-            for source in (PACKAGE.parent / package).rglob("*.py"):
-                copy = folder / source.relative_to(PACKAGE.parent)
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(source, copy)
+            copy_source(PACKAGE.parent / package, folder / package)
             digests.append(digest_files(folder, (folder / package).rglob("*")))
         return cls(folder, *digests)
 

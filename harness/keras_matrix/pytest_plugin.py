@@ -81,9 +81,8 @@ class _Listener:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if hasattr(
-        config, "workerinput"
-    ):  # Left to itself, a worker goes on for seconds after its run is killed.
+    """Left to itself, a worker goes on for seconds after its run is killed."""
+    if hasattr(config, "workerinput"):
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 
 

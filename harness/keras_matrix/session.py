@@ -105,7 +105,7 @@ def open_session(
     models: Sequence[UserModel] = (),
 ) -> Iterator[Session]:
     """Reads and checks all of its input before it builds or downloads anything."""
-    memory_limit()
+    memory_limit()  # A bad setting stops the command here, and not in its first cell.
     catalogue = Catalogue.read(project)
     expectations = Expectations(project, {cell.fixture.recipe for cell in cells})
     models = models or declared_among(project, (cell.fixture for cell in cells))

@@ -73,7 +73,7 @@ class UserModel:
         words = set(re.findall(r"\w+", text))
         return frozenset(one.name for one in self.file.custom_objects if one.name in words)
 
-    @property
+    @cached_property
     def namesakes(self) -> frozenset[str]:
         """The classes in the user's file that share no more than a name with a built-in layer."""
         module = parse_python(self.companions.custom_objects) if self.companions.custom_objects else None

@@ -13,6 +13,9 @@ import docker
 import pytest
 
 from keras_matrix.cache import Cache
+from keras_matrix.environments.locking import Locker
+from keras_matrix.progress import Progress
+from keras_matrix.project import Project
 from keras_matrix.runtimes.engine import FOLDER_LABEL
 
 RECIPE = """
@@ -61,6 +64,16 @@ class Rig:
         if shares_layers:
             (self.cache / "layers").symlink_to(Cache.from_settings().root / "layers")
 
+    def locked(self, name):
+        """The top layer of a declared environment."""
+        return Locker(Project(self.folder.path / "matrix.yaml"), Cache(self.cache), Progress()).lock(name).top
+
+    def share(self, layers):
+        """For a cache that was prepared without the shared ones."""
+        own, shared = (cache.section("layers") for cache in (Cache(self.cache), Cache.from_settings()))
+        for layer in layers:
+            (own / layer.key).symlink_to(shared / layer.key)
+
     def declare(self, orders, role="loader", treatments="stock", loader=None, **top):
         """`orders` gives each recipe a statement to run in the environment of that role, or "ask"."""
         if not self.cache.exists():
@@ -87,9 +100,8 @@ class Rig:
                 stdout=output,
                 stderr=output,
                 process_group=0,
-                preexec_fn=lambda: signal.signal(
-                    signal.SIGINT, signal.SIG_DFL
-                ),  # Ignored under a script's &.
+                # Under a script's &, SIGINT is inherited as ignored.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
         process.log = log
         self.started.append(process)

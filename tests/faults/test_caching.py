@@ -5,9 +5,7 @@ import shutil
 import pytest
 
 from keras_matrix.cache import Cache
-from keras_matrix.environments.locking import Locker
-from keras_matrix.progress import Progress
-from keras_matrix.project import BUILTIN, PACKAGE, Project
+from keras_matrix.project import BUILTIN, PACKAGE
 
 pytestmark = pytest.mark.tensorflow
 
@@ -106,10 +104,8 @@ def test_a_damaged_environment_is_installed_again(rig):
     rig.prepare_cache(shares_layers=False)
     rig.declare({"model": "pass"})
     shared, layers = Cache.from_settings().root / "layers", Cache(rig.cache).section("layers")
-    project = Project(rig.folder.path / "matrix.yaml")
-    *below, keras = Locker(project, Cache(rig.cache), Progress()).lock("loader").top.chain
-    for layer in below:
-        (layers / layer.key).symlink_to(shared / layer.key)
+    *below, keras = rig.locked("loader").chain
+    rig.share(below)
     shutil.copytree(shared / keras.key, layers / keras.key, symlinks=True)
     assert "Installing" not in rig.run()
     source = layers / keras.key / keras.site_packages / "keras/engine/saving.py"

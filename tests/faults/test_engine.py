@@ -16,9 +16,8 @@ pytestmark = [pytest.mark.docker, pytest.mark.tensorflow]
 class Proxy:
     def __init__(self, path):
         self.is_silent = threading.Event()
-        self.last_words = (
-            None  # A request that holds these bytes is never delivered, nor is anything after it.
-        )
+        # A request that holds these bytes is never delivered, nor is anything after it.
+        self.last_words = None
         self._engine = docker.from_env().api._custom_adapter.socket_path
         self._listener = socket.create_server(path, family=socket.AF_UNIX)
         self._sockets = [self._listener]

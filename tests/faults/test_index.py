@@ -6,10 +6,7 @@ import pytest
 
 from keras_matrix.cache import Cache
 from keras_matrix.environments import conda
-from keras_matrix.environments.locking import Locker
 from keras_matrix.errors import InfrastructureError
-from keras_matrix.progress import Progress
-from keras_matrix.project import Project
 
 pytestmark = pytest.mark.tensorflow
 
@@ -34,13 +31,10 @@ def test_what_is_built_runs_without_it(rig):
 def test_what_is_not_built_is_an_error(rig, built, failure):
     rig.prepare_cache(shares_layers=False)
     rig.declare({"model": "pass"})
-    shared, layers = Cache.from_settings(), Cache(rig.cache).section("layers")
-    chain = Locker(Project(rig.folder.path / "matrix.yaml"), shared, Progress()).lock("saver").top.chain
-    for layer in chain[:built]:
-        (layers / layer.key).symlink_to(shared.root / "layers" / layer.key)
+    rig.share(rig.locked("saver").chain[:built])
     output = rig.run(code=3)
     assert all(text in output for text in (f"Could not {failure}", "Check the network"))
-    assert (rig.cells(), len(list(layers.iterdir()))) == ({"model": "error"}, built)
+    assert (rig.cells(), len(list((rig.cache / "layers").iterdir()))) == ({"model": "error"}, built)
 
 
 def test_locking_blames_the_network_and_writes_nothing(rig):

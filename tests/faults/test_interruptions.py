@@ -9,10 +9,7 @@ import sys
 import docker
 import pytest
 
-from keras_matrix.cache import Cache
-from keras_matrix.environments.locking import Locker
-from keras_matrix.progress import Progress
-from keras_matrix.project import BUILTIN, Project
+from keras_matrix.project import BUILTIN
 from keras_matrix.runtimes.images import tag_of
 
 pytestmark = pytest.mark.tensorflow
@@ -66,11 +63,8 @@ def unbuilt(rig):
     rig.prepare_cache(shares_layers=False)
     rig.declare({"model": "pass"}, loader={"keras": "2.2.5"})
     assert rig.folder.run("lock", "loader").returncode == 0
-    shared = Cache.from_settings()
-    locker = Locker(Project(rig.folder.path / "matrix.yaml"), shared, Progress())
-    for layer in locker.lock("saver").top.chain:
-        (Cache(rig.cache).section("layers") / layer.key).symlink_to(shared.root / "layers" / layer.key)
-    layer = locker.lock("loader").top
+    rig.share(rig.locked("saver").chain)
+    layer = rig.locked("loader")
     yield layer
     if rig.runtime == "docker":
         with contextlib.suppress(docker.errors.ImageNotFound):

@@ -1,7 +1,6 @@
 """``keras-matrix vendor``."""
 
 import os
-import shutil
 import tempfile
 from importlib.metadata import distribution
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Annotated
 import typer
 
 from ..errors import UsageError
+from ..source_copy import copy_source
 
 NAME = "keras_shims"
 SOURCE = Path(__file__).parents[2] / NAME
@@ -32,7 +32,7 @@ def vendor(
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=f".{NAME}-", dir=target.parent) as scratch:
             draft = Path(scratch, "new")
-            _copy_source(draft)
+            copy_source(SOURCE, draft)
             (draft / "LICENSE").write_text(ours.read_text("licenses/LICENSE") or "", encoding="utf-8")
             (draft / MARKER).write_text(f"{NAME} from keras-matrix {ours.version}\n{SIGNATURE}\n")
             if replaces:
@@ -49,12 +49,3 @@ def _is_replaceable(target: Path) -> bool:
         return False
     marker = target / MARKER
     return SIGNATURE.encode() in marker.read_bytes() if marker.is_file() else not any(target.iterdir())
-
-
-def _copy_source(draft: Path) -> None:
-    """Without bytecode, and without the permissions of an installation that may be read-only."""
-    for path in SOURCE.rglob("*"):
-        if path.is_file() and "__pycache__" not in path.relative_to(SOURCE).parts:
-            copy = draft / path.relative_to(SOURCE)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, copy)

@@ -9,13 +9,14 @@ from typing import Any, TypeVar
 
 from ..cache import Cache
 from ..errors import InfrastructureError, UsageError
+from ..host import OLDEST_GLIBC
 
 T = TypeVar("T")
 
 # Where the files will be in an image. The local runtime runs them from the cache, which Python allows.
 PREFIX = "/usr/local"
 # The system that locks are resolved for, whatever machine writes them.
-SYSTEM = {"__glibc": "2.28", "__linux": "4.18", "__unix": "0"}
+SYSTEM = {"__glibc": OLDEST_GLIBC, "__linux": "4.18", "__unix": "0"}
 IDLE_SECONDS = 120
 
 

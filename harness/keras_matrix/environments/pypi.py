@@ -14,11 +14,12 @@ from uv import find_uv_bin
 
 from ..cache import Cache
 from ..errors import InfrastructureError, UsageError
+from ..host import OLDEST_GLIBC
 from ..releases import COMPANIONS
 from ..tools import run_tool
 from .lock_files import versions_in
 
-PLATFORM = "x86_64-manylinux_2_28"
+PLATFORM = f"x86_64-manylinux_{OLDEST_GLIBC.replace('.', '_')}"
 NETWORK_ADVICE = "Check the network, the package index settings and the free disk space."
 # uv finds no solution in these cases too, and only its hint tells them apart.
 UNREACHABLE = r"network\s+was\s+disabled|could\s+not\s+be\s+queried"

@@ -10,6 +10,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from ..config import release_range
 from ..errors import UsageError
 from ..releases import COMPANIONS, FRAMEWORKS, linux_markers, releases
 from ..text_files import read_text
@@ -163,7 +164,7 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
 def _parse(line: str, where: str) -> Requirement:
     try:
         requirement = Requirement(line)
-        requirement.specifier.contains("1")  # Its versions are parsed only when it is used.
+        release_range(str(requirement.specifier))
         if requirement.marker:
             requirement.marker.evaluate(linux_markers("3.10"))
     except (UndefinedEnvironmentName, ValueError):

@@ -43,9 +43,8 @@ def reading(path: Path) -> Iterator[None]:
 
 def in_child(path: Path, seconds: int, read: Callable[[], Result]) -> Result:
     """Reads in another process, because a damaged file can crash the HDF5 library or keep it spinning."""
-    if (
-        platform.system() == "Windows"
-    ):  # It cannot fork. Other hosts are refused only once the file is described.
+    # Windows cannot fork. Other hosts are refused only once the file is described.
+    if platform.system() == "Windows":
         check_host()
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)

@@ -80,12 +80,7 @@ def _share(want: Array, gaps: Array) -> float:
 
 
 def _by_scale(array: Array) -> list[Array]:
-    rows = np.atleast_1d(array)
-    if len(rows) % SCALES:
-        return np.array_split(rows, SCALES)
-    return list(
-        rows.reshape(SCALES, len(rows) // SCALES, *rows.shape[1:])
-    )  # The same, in a tenth of the time.
+    return np.array_split(np.atleast_1d(array), SCALES)
 
 
 def _sizes(want: Array) -> list[float]:

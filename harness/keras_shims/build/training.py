@@ -32,9 +32,8 @@ def restore_training(
     try:
         settings["loss"] = _make_objects(settings.get("loss"), keras.losses, custom)
         optimizer = _make_optimizer(training.optimizer, keras, custom)
-        if (
-            has_state
-        ):  # Otherwise Keras makes the slots at the first step, and they are as large as the model.
+        # Without state, Keras makes the slots at the first step. They are as large as the model.
+        if has_state:
             optimizer.build(model.trainable_weights)
         model.compile(optimizer=optimizer, **settings)
     except Exception as error:
