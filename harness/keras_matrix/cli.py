@@ -1,6 +1,7 @@
 """The command line, and the one place where an error becomes a message and an exit code."""
 
 import errno
+import gc
 import os
 import signal
 import sys
@@ -28,12 +29,16 @@ def _run(arguments: list[str]) -> None:
             for name in {"SIGINT", "SIGTERM", "SIGPIPE"} & set(dir(signal)):  # There is nothing to clean up.
                 signal.signal(getattr(signal, name), signal.SIG_DFL)
             sys.exit(explain(log, as_json="--json" in arguments))
+    gc.disable()  # What the imports make lives to the end. Collecting it slows them, each fork and the exit.
     from .commands.application import application
     from .system.streams import outlive_readers
 
     outlive_readers()
     named = [name for name in arguments[:1] if name in COMMANDS]
-    application(named or COMMANDS)(arguments, prog_name="keras-matrix")
+    app = application(named or COMMANDS)
+    gc.freeze()
+    gc.enable()
+    app(arguments, prog_name="keras-matrix")
 
 
 def main() -> NoReturn:

@@ -101,6 +101,17 @@ def test_expectations_fail_in_both_directions_until_they_are_updated(project, fo
     assert folder.run(*run).returncode == 0
 
 
+def test_only_an_error_that_the_file_foretells_needs_no_second_try(project, folder):
+    folder.declare([RULE | {"treatments": "stock"}])
+    run = ["run", *LOCAL, "--fixtures", project.path / "saved"]
+    assert folder.run(*run, "--no-cache").returncode == 0  # It leaves one try of each in the cache.
+    for recipe in RULE["recipes"]:
+        folder.write(f"fixtures/expected/{recipe}.yaml", "schema: 1\nk2.2.4/h5:\n  k3.9.2: {stock: pass}\n")
+    assert folder.run(*run).returncode == 1
+    cached = {cell["verdict"]: cell["cached"] for cell in folder.cells().values()}
+    assert cached == {"fail": True, "wrong": False}
+
+
 def test_a_cell_that_departs_from_its_log_fails_the_run_even_when_updating(project, folder):
     folder.declare([RULE])
     mode = (BUILTIN / "fixtures/modes/optimizer-lr.yaml").read_text()

@@ -24,7 +24,8 @@ from packaging.version import Version as Release
 
 from keras_matrix.errors import UsageError
 from keras_matrix.inspection import blockers, describing, inspect_model, keras_names, stage, stage_for_saver
-from keras_matrix.inspection.failures import in_child, reading
+from keras_matrix.inspection.failures import reading
+from keras_matrix.inspection.isolation import in_child
 from keras_shims import CannotRepair
 from keras_shims.form import Target, Version
 from keras_shims.passes.driver import find_faults, prepare_rebuild

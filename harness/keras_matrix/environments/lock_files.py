@@ -11,7 +11,7 @@ from itertools import filterfalse
 from pathlib import Path
 
 from ..errors import UsageError
-from ..system.text_files import read_text, write_text
+from ..system.text_files import read_bytes, text_of, write_text
 from .layers import LayerKind
 
 SCHEMA = 1
@@ -25,7 +25,8 @@ PYPI_LINE = re.compile(
 
 class LockFiles:
     def __init__(self, folders: Iterable[Path]) -> None:
-        self._found = {path: _parse(path) for folder in folders for path in sorted(folder.glob("*/*.txt"))}
+        paths = [path for folder in folders for path in sorted(folder.glob("*/*.txt"))]
+        self._found = {path: _parse(path, read_bytes(path)) for path in paths}
 
     def pins(self, inputs: str) -> str | None:
         """The pins that were resolved from these inputs. A later folder overrides an earlier one."""
@@ -55,8 +56,9 @@ def _check(path: Path, pins: str) -> None:
         )
 
 
-def _parse(path: Path) -> tuple[str | None, str]:
-    text = read_text(path)
+@cache  # Several steps of a command look at all of the locks.
+def _parse(path: Path, contents: bytes) -> tuple[str | None, str]:
+    text = text_of(contents)
     header = dict(re.findall(r"^# (schema|inputs): (\S+)$", text, re.MULTILINE))
     if header.get("schema", str(SCHEMA)) != str(SCHEMA):
         raise UsageError(f"{path} has schema {header['schema']}, not {SCHEMA}. Upgrade keras-matrix.")

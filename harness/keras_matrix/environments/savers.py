@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from packaging.specifiers import SpecifierSet
@@ -33,7 +34,7 @@ def savers_for(
     keras: str,
     tensorflow: str | None,
     backend: str | None,
-    pythons: list[str] | None = None,
+    pythons: Sequence[str] | None = None,
 ) -> list[Saver]:
     """The release that the file records, if it can be had, and then its nearest declared neighbours.
 
@@ -65,7 +66,7 @@ def savers_for(
     return [Saver(_on_theano(chooser, name) if on_theano else name, exact) for name, exact in savers.items()]
 
 
-def _on_python(chooser: EnvironmentChooser, text: str, pythons: list[str] | None) -> str:
+def _on_python(chooser: EnvironmentChooser, text: str, pythons: Sequence[str] | None) -> str:
     """The usual environment for these requirements, unless its Python will not do."""
     project, name = chooser.project, chooser.environment(from_text(text))
     if pythons is None or project.stacks[project.environment(name).stack].python in pythons:

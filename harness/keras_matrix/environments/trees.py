@@ -2,13 +2,15 @@
 
 import re
 import shutil
+from functools import partial
 from importlib.metadata import distributions
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from ..system.cache import Cache
-from ..system.processes import run_tool
+from ..system.host import cores
+from ..system.processes import in_parallel, run_tool
 from ..system.progress import Progress
 from . import conda, pypi
 from .cuda_layout import link_cuda
@@ -18,8 +20,21 @@ from .layers import BACKEND_VARIABLES, Layer, LayerKind, backend_in
 # files yet serve only to compile custom ops.
 LEFT_OUT = ("bin", "tensorflow/include", "tensorflow_core/include")
 
-# Some packages ship files for other Pythons, which do not compile; that is no failure.
-COMPILE = "import compileall, sys; compileall.compile_dir(sys.argv[1], 99, sys.argv[2], quiet=2, workers=0)"
+# Folders that loading a model imports little or nothing from. Without bytecode they work all the same.
+NOT_COMPILED = "test tests idlelib lib2to3 pip setuptools tensorboard tensorflow_estimator"
+
+# One core's share of the files. Some are for other Pythons and do not compile; that is no failure.
+COMPILE = """
+import compileall, gc, os, sys
+tree, prefix, subfolder, skipped, share, shares = sys.argv[1:]
+gc.disable()
+paths = []
+for parent, folders, names in os.walk(os.path.join(tree, subfolder)):
+    folders[:] = set(folders) - set(skipped.split())
+    paths += [os.path.join(parent, name) for name in names if name.endswith(".py")]
+for path in sorted(paths)[int(share) :: int(shares)]:
+    compileall.compile_file(path, prefix + os.path.dirname(path)[len(tree) :], quiet=2)
+"""
 
 
 def cached_tree(layer: Layer, cache: Cache, progress: Progress) -> Path:
@@ -65,5 +80,7 @@ def _usual_size(layer: Layer) -> str | None:
 
 def _compile(python: Path, tree: Path, subfolder: str) -> None:
     """Bytecode makes TensorFlow's import three times faster, and a read-only image cannot write its own."""
-    command = [python, "-I", "-B", "-c", COMPILE, tree / subfolder, f"{conda.PREFIX}/{subfolder}"]
-    run_tool(list(map(str, command)), failure=f"Could not compile {subfolder}. Check the free disk space.")
+    command = list(map(str, [python, "-I", "-B", "-c", COMPILE, tree, conda.PREFIX, subfolder, NOT_COMPILED]))
+    failure, shares = f"Could not compile {subfolder}. Check the free disk space.", cores()
+    commands = ([*command, str(share), str(shares)] for share in range(shares))
+    in_parallel(partial(run_tool, failure=failure), commands, shares)

@@ -3,6 +3,7 @@
 from .blocking import UNREADABLE, blockers
 from .describing import inspect_model
 from .guards import check_link
+from .isolation import sharing_a_child
 from .members import Members, members_of
 from .model_file import Blocker, CustomObject, ModelFile
 from .one_reading import CopyFolder, copy_companion
@@ -20,6 +21,7 @@ __all__ = [
     "copy_companion",
     "inspect_model",
     "members_of",
+    "sharing_a_child",
     "stage",
     "stage_for_saver",
 ]

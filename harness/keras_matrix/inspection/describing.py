@@ -5,6 +5,7 @@ import math
 import re
 import tempfile
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from keras_shims.assessing import lacks_backend
@@ -16,8 +17,9 @@ from .bytecode import bytecode_in
 from .code import code_in
 from .configs import entries_in
 from .custom_objects import custom_objects
-from .failures import in_child, reading
+from .failures import reading
 from .headers import Header, read_archive, read_hdf5, read_pair
+from .isolation import in_child
 from .kinds import FileKind, kind_of
 from .locating import Found, check_architecture, check_path, find_model
 from .model_file import Container, ModelFile
@@ -41,14 +43,14 @@ def inspect_model(path: Path, architecture: Path | None = None, folder: Path | N
     with reading(path):
         index = shard_index(path)
     if index:
-        return in_child(path, FOLDER_SECONDS, lambda: _inspect_shards(index, architecture, folder))
+        return in_child(path, FOLDER_SECONDS, partial(_inspect_shards, index, architecture, folder))
     if architecture is not None and is_function(architecture):
-        return in_child(path, FOLDER_SECONDS, lambda: describe_built(path, architecture, folder))
+        return in_child(path, FOLDER_SECONDS, partial(describe_built, path, architecture, folder))
     with reading(path):
         check_path(path)
         seconds = FOLDER_SECONDS if path.is_dir() else SECONDS + path.stat().st_size // _BYTES_A_SECOND
     with tempfile.TemporaryDirectory() as scratch:
-        return in_child(path, seconds, lambda: _inspect(path, architecture, folder, Path(scratch)))
+        return in_child(path, seconds, partial(_inspect, path, architecture, folder, Path(scratch)))
 
 
 def _inspect_shards(index: Path, architecture: Path | None, folder: Path | None) -> ModelFile:

@@ -8,7 +8,8 @@ import h5py
 
 from ..errors import UsageError
 from .describing import SECONDS
-from .failures import in_child, reading
+from .failures import reading
+from .isolation import in_child
 from .kinds import FileKind, kind_of
 from .locating import WHOLE, entries_of, likeliest_models, may_be_model
 from .separate_weights import kind_or_other

@@ -38,8 +38,7 @@ class Plan:
             name: locker.lock(name) for name in environments_needed(project, cells) if not locker.floats(name)
         }
         announce(project, (one for one in choices_in(project, profile) if one.name in locked), Progress())
-        models = declared_among(project, (cell.fixture for cell in cells))
-        sources = project.recipes | {model.name: model for model in models}
+        models = {one.name: one for one in declared_among(project, (cell.fixture for cell in cells))}
         readable = {cell.fixture.recipe for cell in cells} - unusable_among(project, cells).keys()
         declared = sorted({cell.treatment for cell in cells} & project.treatments.keys())
         # A model's saver is left out, since only a shard that lacks the reference locks it.
@@ -48,7 +47,7 @@ class Plan:
         whole = digest(
             sorted(cell.id for cell in cells),
             {name: environment.identity for name, environment in locked.items() if name in shared},
-            {name: sources[name].source for name in readable},
+            {name: (models.get(name) or project.recipes[name]).source for name in readable},
             *(vars(loading_of(project, name)) for name in declared),
         )
         return cls(profile, shard, cells, locked, whole)

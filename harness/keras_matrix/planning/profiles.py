@@ -126,7 +126,7 @@ def _axes(project: Project) -> dict[str, Iterable[str]]:
 
 
 def _expand(project: Project, profile: Profile, rule: Rule, location: Location) -> list[Cell]:
-    written = {axis: (getattr(rule, axis), (*location, axis)) for axis in _axes(project)}
+    written = {axis: (value, (*location, axis)) for axis, value in rule}
     if rule.loaders is None:
         if profile.loaders is None:
             raise project.file.error(location, "this rule needs the key 'loaders', as its profile has none.")

@@ -10,6 +10,7 @@ from itertools import product
 from ..cells import ONLY_BY_NAME, Cell
 from ..environments.on_demand import Choice
 from ..errors import UsageError, suggest
+from ..inspection import sharing_a_child
 from ..project.config import Rule
 from ..project.matrix_file import Project
 from ..project.yaml_file import Location
@@ -62,11 +63,12 @@ def expand_models(
     names = chosen(project, project.config.models, rule.models or [], (*location, "models"))
     treatments = chosen(project, project.treatment_names, rule.treatments, (*location, "treatments"))
     targets = _targets(project, loaders, loaders_at)
-    return [
-        Cell(declared_fixture(project, name), *rest)
-        for name in names
-        for rest in product(picked(targets, rule.pick.loaders, name, project.forebear), treatments)
-    ]
+    with sharing_a_child():
+        return [
+            Cell(declared_fixture(project, name), *rest)
+            for name in names
+            for rest in product(picked(targets, rule.pick.loaders, name, project.forebear), treatments)
+        ]
 
 
 def _targets(project: Project, written: list[str], location: Location) -> list[str]:

@@ -28,6 +28,7 @@ from .kept_references import KeptReference
 from .targets import existing
 
 UNREAD = "unknown"  # The saver and the format in the cells of a model that cannot be read.
+_savers_for = cache(savers_for)  # The models of a gate mostly come from a few releases.
 
 
 @dataclass(frozen=True)
@@ -139,9 +140,8 @@ def describe_model(
         raise UsageError(
             f"{path} records that {file.backend} saved it, not {companions.backend}. Assume no backend."
         )
-    savers = savers_for(
-        project, file.keras, file.tensorflow, file.backend or companions.backend, file.pythons
-    )
+    pythons = None if file.pythons is None else tuple(file.pythons)
+    savers = _savers_for(project, file.keras, file.tensorflow, file.backend or companions.backend, pythons)
     # An inferred release is not worth a download, and is never the saver's own. An export needs no Keras.
     if not file.records_keras and file.format != "export":
         declared = [saver for saver in savers if saver.name not in project.environments.on_demand]
@@ -252,13 +252,19 @@ def _as_saver(project: Project, model: UserModel, target: str) -> Saver | None:
 
 def _from_first_lockable(project: Project, savers: list[Saver]) -> list[Saver]:
     """The first one names the cells, so it has to exist."""
-    cache, refusals = Cache.from_settings(), []
-    with cache.in_use():
-        for index, saver in enumerate(savers):
-            try:
-                Locker(project, cache, Progress()).lock(saver.name)
-            except UsageError as error:
-                refusals.append(str(error))
-            else:
-                return savers[index:]
+    refusals = []
+    for index, saver in enumerate(savers):
+        if not (refusal := _why_not_lockable(project, saver.name)):
+            return savers[index:]
+        refusals.append(refusal)
     raise UsageError("\n".join(["No release near the one that saved the model can be installed.", *refusals]))
+
+
+@cache
+def _why_not_lockable(project: Project, name: str) -> str | None:
+    with (folder := Cache.from_settings()).in_use():
+        try:
+            Locker(project, folder, Progress()).lock(name)
+        except UsageError as error:
+            return str(error)
+    return None

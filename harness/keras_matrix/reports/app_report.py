@@ -9,6 +9,7 @@ from ..apps.mending import DIFF, Tried
 from ..apps.starting import LoadedModel, State
 from ..cells import Verdict
 from ..judging.catalogue import Catalogue
+from .model_report import say
 from .text import VERDICT_WORDS, printable, sentence
 
 HEADLINES = {
@@ -62,7 +63,7 @@ def show_start(results: AppResults, catalogue: Catalogue, console: Console) -> N
         elif model.verdict is Verdict.PASS:
             lines.append(f"{model.path} predicts the same in Keras {model.keras}.{when}")
     for line in [*lines, *(f"Note: {note}" for note in results.notes)]:
-        console.print(f"  {printable(line)}", soft_wrap=False)
+        say(console, line, "  ")
 
 
 def show_mending(results: AppResults, command: str, console: Console) -> None:

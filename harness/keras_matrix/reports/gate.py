@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from ..cells import Verdict
+from ..cells import Verdict, natural_order
 from ..errors import ExitCode
 from ..schemas.results import CellResult, Results, exit_code
 from .model_table import ModelRow, row_for
@@ -14,7 +14,8 @@ def recipe_cells(results: Results) -> list[CellResult]:
 
 
 def model_rows(results: Results) -> list[ModelRow]:
-    cells = (cell for cell in results.cells if cell.recipe in results.models)
+    cells = [cell for cell in results.cells if cell.recipe in results.models]
+    cells.sort(key=lambda cell: natural_order(cell.recipe))
     return [
         row_for(model, list(alike), results.modes, results.environments)
         for (model, _), alike in groupby(cells, lambda cell: (cell.recipe, cell.loader))

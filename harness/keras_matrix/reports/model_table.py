@@ -87,7 +87,7 @@ def _advice(cell: CellResult, cells: Sequence[CellResult]) -> str:
     if cell.verdict is Verdict.PASS:
         return "Record the new verdict with `--update-expected`." if cell.unexpected else "Nothing."
     if cell.treatment == "stock" and others.get("fix") in WORKING and others["fix"] != cell.verdict:
-        return "Run `keras-matrix fix`. Its copy predicts the same."
+        return "Run `keras-matrix fix MODEL --for TARGET -o COPY`. The copy predicts the same."
     if cell.verdict is Verdict.DEGRADED:
         return "It predicts the same. Make sure that you do not need what it lost."
     if refusal := next((one for one in cells if one.verdict is Verdict.REFUSED), None):  # It ends in advice.
@@ -96,7 +96,7 @@ def _advice(cell: CellResult, cells: Sequence[CellResult]) -> str:
         return "Remove the cause to get a proof. `--allow-unverified` accepts it without one."
     if "fix" in others and others["fix"] not in WORKING:
         return "No repair is proven. Run `keras-matrix check` on this model alone for the details."
-    return "Run `keras-matrix check` on this model to see whether a repair helps."
+    return "To see whether a repair helps, run `keras-matrix check MODEL --on TARGET`."
 
 
 def show_rows(rows: Sequence[ModelRow], console: Console) -> None:

@@ -1,6 +1,7 @@
 """A run, as its steps: environments, fixtures, observations, verdicts."""
 
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
 from ..cells import Cell, FixtureId, Verdict
@@ -26,12 +27,14 @@ class Run:
         cells = self._settle(cells, self._if_unusable)
         cells = self._settle(cells, self._if_unavailable)
         self.fixtures |= find_fixtures(self.session, (cell.fixture for cell in cells))
-        runner = self.runner or CellRunner(self.session, self.fixtures)
-        cells = self._settle(cells, runner.recall)
-        cells = self._build_environments(cells)
-        cells = self._settle(self._save_fixtures(cells), self._if_unusable)
-        if cells:
-            self._observe(runner, cells)
+        with ExitStack() as own:
+            runner = self.runner or own.enter_context(closing(CellRunner(self.session, self.fixtures)))
+            cells = self._build_environments(self._settle(cells, runner.recall))
+            if len(cells) == 1:  # One core saves its model, and another is idle.
+                runner.warm_up(self.session.environment_of(cells[0]).name)
+            is_alone = bool(self.runner) or len(cells) == 1
+            if cells := self._settle(self._save_fixtures(cells), self._if_unusable):
+                self._observe(runner, cells, is_alone)
 
     def _settle(self, cells: list[Cell], conclude: Callable[[Cell], FinishedCell | None]) -> list[Cell]:
         """Finish the cells that need not or cannot run, and return the rest."""
@@ -89,14 +92,14 @@ class Run:
                     save([one])
         return self._fail(cells, lambda cell: failures.get(str(cell.fixture)))
 
-    def _observe(self, runner: CellRunner, cells: list[Cell]) -> None:
+    def _observe(self, runner: CellRunner, cells: list[Cell], is_alone: bool) -> None:
         with self.progress.counting("loads tried" if self.session.models else "cells", len(cells)) as advance:
 
             def finish(finished: FinishedCell) -> None:
                 self.on_finished(finished)
                 advance()
 
-            if self.runner:
+            if is_alone:
                 for cell in cells:
                     finish(runner.run(cell))
             else:

@@ -77,7 +77,7 @@ class CellRunner:
                 self._server(loader).start()
 
     def recall(self, cell: Cell) -> FinishedCell | None:
-        """The result from a cached observation. A surprise counts once a fresh process has confirmed it."""
+        """The result from a cached observation. One in doubt counts once a fresh process agrees."""
         options = self.session.options
         if not options.use_cache or options.fixed_copy or cell.fixture not in self.fixtures:
             return None
@@ -116,7 +116,18 @@ class CellRunner:
         return finished
 
     def _is_in_doubt(self, finished: FinishedCell) -> bool:
-        return finished.result.unexpected and not self.session.options.update_expected
+        is_news = finished.result.unexpected and not self.session.options.update_expected
+        return is_news and not self._is_foreseen(finished)
+
+    def _is_foreseen(self, finished: FinishedCell) -> bool:
+        """A known error is no matter of chance where reading the file has shown that it cannot load."""
+        cell, versions = finished.result.cell, finished.versions
+        is_known = finished.result.verdict is Verdict.FAIL and UNKNOWN not in finished.result.modes
+        if not (is_known and versions and cell.treatment == "stock" and finished.result.stage == "load"):
+            return False
+        fixture, keras = self.fixtures[cell.fixture], versions.keras.removesuffix("-tf")
+        found = forecast(self.session, fixture, cell.fixture.recipe, cell.loader, keras) or []
+        return any(one.is_certain and not one.is_silent and one.name != "training-state" for one in found)
 
     def _server(self, loader: str) -> Probe:
         environment = self.session.environments[loader]

@@ -18,7 +18,16 @@ from .tar_stream import Archive
 SUITE = "bookworm"
 OFFICIAL = f"debian:{SUITE}-slim"
 ROUTES = ("auto", "bootstrap")
-LEFT_OUT = ("doc", "info", "locale", "man")
+# A shell with its usual tools, and the C++ library that wheels expect. They are only unpacked, which takes a
+# quarter of the time of installing them. The hook does what their install scripts are needed for.
+PACKAGES = "base-files,base-passwd,bash,coreutils,dash,findutils,grep,libc-bin,libstdc++6,sed"
+FINISH = (
+    'cd "$1" && cp usr/share/base-passwd/passwd.master etc/passwd && '
+    "cp usr/share/base-passwd/group.master etc/group && sbin/ldconfig -r . && "
+    "rm -rf usr/share/doc usr/share/info usr/share/locale usr/share/man && "
+    # These would carry the mirror's address and this host's name into the image.
+    "rm -f etc/apt/sources.list etc/resolv.conf etc/hostname"
+)
 
 
 def debian_image(cache: Cache, progress: Progress) -> str:
@@ -59,10 +68,7 @@ def _bootstrap(cache: Cache, progress: Progress) -> str:
         )
     with progress.step(f"Bootstrapping Debian {SUITE}"), cache.scratch() as scratch:
         archive = scratch / "debian.tar"
-        command = ["mmdebstrap", "--variant=essential", "--include=libstdc++6"]
-        command += [f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in LEFT_OUT]
-        # These would carry the mirror's address and this host's name into the image.
-        command += ['--customize-hook=cd "$1/etc" && rm -f apt/sources.list resolv.conf hostname']
+        command = ["mmdebstrap", "--variant=extract", f"--include={PACKAGES}", f"--extract-hook={FINISH}"]
         command += [SUITE, str(archive), *os.environ.get("KERAS_MATRIX_DEBIAN_MIRROR", "").split()]
         advice = "Check the network, or name a mirror in KERAS_MATRIX_DEBIAN_MIRROR."
         run_tool(command, failure=f"mmdebstrap could not make the base image. {advice}")

@@ -12,7 +12,7 @@ from ..environments import cuda_layout, trees
 from ..environments.layers import LockedEnvironment
 from ..system.cache import Cache, digest
 from ..system.gpus import driver_folders
-from ..system.processes import run_tool
+from ..system.processes import in_parallel, run_tool
 from ..system.progress import Progress
 from .interface import Process, Workspace, process_variables
 
@@ -24,7 +24,9 @@ class LocalRuntime:
 
     def build(self, environment: LockedEnvironment, progress: Progress) -> None:
         top = environment.top
-        python, *_ = chain = [trees.cached_tree(layer, self.cache, progress) for layer in top.chain]
+        python, *_ = chain = in_parallel(
+            lambda layer: trees.cached_tree(layer, self.cache, progress), top.chain, len(top.chain)
+        )
 
         def make(folder: Path) -> None:
             command = [python / "bin/python", "-I", "-m", "venv", "--without-pip", folder]

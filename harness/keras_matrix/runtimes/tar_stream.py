@@ -13,6 +13,7 @@ from pathlib import Path
 from ..system.host import cores
 
 BLOCK_BYTES = 1024**2
+BLOCKS_AHEAD = 64
 
 
 class Archive:
@@ -36,7 +37,16 @@ class Archive:
         self._parts.append(self._members(path, name, consume))
 
     def stream(self) -> Iterator[bytes]:
-        """In large blocks: each is an HTTP chunk, and thousands of small ones are slow."""
+        """A thread reads ahead while the engine unpacks, or each would wait for the other."""
+        blocks = self._blocks()
+        with ThreadPoolExecutor(1) as reader:
+            pending = deque(reader.submit(next, blocks, b"") for _ in range(BLOCKS_AHEAD))
+            while block := pending.popleft().result():
+                pending.append(reader.submit(next, blocks, b""))
+                yield block
+
+    def _blocks(self) -> Iterator[bytes]:
+        """Large ones: each is an HTTP chunk, and thousands of small ones are slow."""
         block = bytearray()
         for piece in chain.from_iterable(self._parts):
             block += piece

@@ -12,7 +12,7 @@ NAME = ".manifest.json"
 
 def write(folder: Path) -> None:
     paths = [os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names]
-    _store(folder, {os.path.relpath(path, folder): [*_stamp(path), _checksum(path)] for path in paths})
+    _store(folder, {path.removeprefix(f"{folder}/"): [*_stamp(path), _checksum(path)] for path in paths})
 
 
 def holds(folder: Path) -> bool:

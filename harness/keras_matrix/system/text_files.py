@@ -29,11 +29,19 @@ def decode(data: bytes) -> str:
     return data.decode(encoding or "utf-8", "replace")
 
 
+def text_of(data: bytes) -> str:
+    return decode(data).replace("\r\n", "\n").replace("\r", "\n")
+
+
 def read_text(path: Path, largest: float = LARGEST_TEXT) -> str:
+    return text_of(read_bytes(path, largest))
+
+
+def read_bytes(path: Path, largest: float = LARGEST_TEXT) -> bytes:
     try:
         if (size := path.stat().st_size) > largest:
             raise UsageError(f"{path} has {size >> 20:,} MiB, too much for a text file. Check the path.")
-        return decode(path.read_bytes()).replace("\r\n", "\n").replace("\r", "\n")
+        return path.read_bytes()
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 

@@ -13,7 +13,7 @@ import h5py
 import pytest
 
 from keras_matrix.errors import UsageError
-from keras_matrix.inspection.failures import in_child
+from keras_matrix.inspection.isolation import in_child, sharing_a_child
 from keras_shims import CannotRepair
 from keras_shims.readers import open_saved
 from keras_shims.readers.common import limits
@@ -156,9 +156,29 @@ def spin():
         pass
 
 
-@pytest.mark.parametrize(
-    "read", [spin, lambda: signal.raise_signal(signal.SIGSEGV)], ids=["spins", "crashes"]
-)
+def crash():
+    signal.raise_signal(signal.SIGSEGV)
+
+
+@pytest.mark.parametrize("read", [spin, crash])
 def test_a_reader_that_never_answers(tmp_path, read):
     with pytest.raises(UsageError, match="crashed, or did not end"):
         in_child(tmp_path, 1, read)
+
+
+def refuse():
+    raise UsageError("no")
+
+
+@pytest.mark.parametrize("bad", [spin, crash, refuse])
+def test_a_shared_reader_serves_sound_files_and_none_after_a_bad_one(tmp_path, bad):
+    with sharing_a_child():
+        first, second = (in_child(tmp_path, 1, os.getpid) for _ in range(2))
+        with pytest.raises(UsageError):
+            in_child(tmp_path, 1, bad)
+        last = in_child(tmp_path, 1, os.getpid)
+    assert first == second != os.getpid()
+    assert last not in (first, os.getpid())
+    for pid in first, last:
+        with pytest.raises(ProcessLookupError):
+            os.kill(pid, 0)

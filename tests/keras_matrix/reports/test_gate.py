@@ -9,7 +9,7 @@ import h5py
 import pytest
 
 from keras_matrix.errors import BAD_INPUT
-from keras_matrix.reports.gate import accept_unverified, exit_code_of_run
+from keras_matrix.reports.gate import accept_unverified, exit_code_of_run, model_rows
 from keras_matrix.reports.terminal import show_results, standard_output
 from keras_matrix.reports.text import json_text
 
@@ -94,3 +94,9 @@ def test_json_holds_a_path_that_is_not_utf_8(result):
     path = b"mod\xe8les/m.h5".decode("utf-8", "surrogateescape")
     written = json.loads(json_text(result(CELL, reason=path)).encode())
     assert written == json.loads(json_text(result(CELL))) | {"reason": path}
+
+
+def test_models_are_listed_by_their_numbers(tmp_path, result, write_results):
+    names = ["model-1", "model-2", "model-10"]
+    cells = [result(CELL.replace("mine", name)) for name in sorted(names)]
+    assert [row.model for row in model_rows(write_results(tmp_path, cells, models=names).read())] == names
