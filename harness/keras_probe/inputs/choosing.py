@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 from dataclasses import dataclass, replace
-from typing import Any, Iterable, Iterator
+from typing import Any, Iterator, Sequence
 
 import numpy as np
 
@@ -31,6 +31,13 @@ class Tried:
     liveliness: list[float]  # Of each output.
     is_finite: bool
 
+    @classmethod
+    def of(cls, block: Block, outputs: Sequence[Any]) -> Tried:
+        if not all(output.size for output in outputs):
+            raise ValueError("an output is empty")
+        is_finite = all(np.isfinite(output).all() for output in outputs if output.dtype.kind == "f")
+        return cls(block, list(map(liveliness, outputs)), is_finite)
+
 
 class Sampler:
     """One way to draw for a model. Each further open axis of an input is `growth` longer than the last."""
@@ -54,7 +61,7 @@ class Sampler:
         for at, (found, guess) in enumerate(zip(self.signature.inputs, self.sources)):
             if guess.is_a_guess and "float" in found.dtype:
                 self.sources[at] = drawing.Source("", lambda _, __, shape: np.full(shape, 2.0**24))
-                is_taken = any(True for _ in self.those_it_takes(self.scales()[:1], rng))
+                is_taken = bool(self.those_it_takes(self.scales()[:1], rng))
                 self.sources[at] = drawing.numbers_for(found) if is_taken else guess
         self.has_scales = any(source.has_scales for source in self.sources)
 
@@ -67,23 +74,30 @@ class Sampler:
         usual = list(numbers.USUAL)
         return [numbers.LEARNED] * has_learned + usual if self.has_scales else usual[: samples.SCALES]
 
-    def try_block(self, scale: str, rng: Any) -> Tried:
-        arrays = [
-            cast(source.draw(scale, rng, shape), found.dtype)
-            for found, shape, source in zip(self.signature.inputs, self.shapes, self.sources)
-        ]
-        outputs = [plain(one) for one in flatten(self.feed.predict(self.model, arrays))]
-        if not all(output.size for output in outputs):
-            raise ValueError("an output is empty")
-        is_finite = all(np.isfinite(output).all() for output in outputs if output.dtype.kind == "f")
-        return Tried(Block(scale, arrays), list(map(liveliness, outputs)), is_finite)
+    def draw(self, scale: str, rng: Any) -> Block:
+        inputs = zip(self.signature.inputs, self.shapes, self.sources)
+        return Block(
+            scale, [cast(source.draw(scale, rng, shape), one.dtype) for one, shape, source in inputs]
+        )
 
-    def those_it_takes(self, scales: Iterable[str], rng: Any) -> Iterator[Tried]:
-        for scale in scales:
-            try:
-                yield self.try_block(scale, rng)
-            except Exception as error:
-                print(f"The model takes no inputs of shape {self.shapes} that are {scale}: {summary(error)}")
+    def try_blocks(self, blocks: list[Block]) -> list[Tried]:
+        """In one `predict`, which takes longer to start than a small model takes for a block."""
+        arrays = list(map(np.concatenate, zip(*(block.arrays for block in blocks))))
+        outputs = [np.atleast_1d(plain(one)) for one in flatten(self.feed.predict(self.model, arrays))]
+        parts = zip(*(np.array_split(output, len(blocks)) for output in outputs))
+        tried = list(map(Tried.of, blocks, parts))
+        if len(blocks) > 1 and not all(one.is_finite for one in tried):  # A state would carry it onwards.
+            return [one for block in blocks for one in self.try_blocks([block])]
+        return tried
+
+    def those_it_takes(self, scales: list[str], rng: Any) -> list[Tried]:
+        try:
+            return self.try_blocks([self.draw(scale, rng) for scale in scales]) if scales else []
+        except Exception as error:
+            if len(scales) > 1:
+                return [one for scale in scales for one in self.those_it_takes([scale], rng)]
+            print(f"The model takes no inputs of shape {self.shapes} that are {scales[0]}: {summary(error)}")
+            return []
 
 
 def choose(model: Any, rng: Any, report: Report) -> Feed:
@@ -123,7 +137,8 @@ def _first_that_works(
     for sampler in samplers:
         try:
             sampler.drop_false_tokens(rng)
-            return sampler, [sampler.try_block(scale, rng) for scale in sampler.scales()[: samples.SCALES]]
+            blocks = [sampler.draw(scale, rng) for scale in sampler.scales()[: samples.SCALES]]
+            return sampler, sampler.try_blocks(blocks)
         except Exception as error:
             failures.append(error)
             narrower = _with_tokens(signature, sampler, error)
