@@ -13,8 +13,10 @@ import pytest
 
 from keras_matrix.errors import InfrastructureError
 from keras_matrix.runtimes import RuntimeChoice, base_image, choose_runtime, image_requests
-from keras_matrix.runtimes.engine import IMAGE_LABEL, engine, has_image, remove_ours
+from keras_matrix.runtimes.engine import IMAGE_LABEL, engine, has_image, our_tags, remove_ours
+from keras_matrix.runtimes.image_uses import note_use, stacks_of_images
 from keras_matrix.runtimes.tar_stream import BLOCK_BYTES, Archive
+from keras_matrix.system.budget import evict
 from keras_matrix.system.cache import Cache
 from keras_matrix.system.progress import Progress
 
@@ -45,6 +47,22 @@ def imported(folder, name):
         return f"{name}:{version}"
 
     return make
+
+
+def test_the_stack_that_was_used_longest_ago_is_evicted_with_its_keras(folder, name, imported):
+    cache, recipe = (
+        Cache(folder.path / "cache"),
+        folder.write("Dockerfile", "ARG BASE\nFROM ${BASE}\nENV K=1\n"),
+    )
+    for age, stack in enumerate(["new", "old"]):
+        base, keras = imported(stack, stack * 1000), f"{name}:{stack}-keras"
+        image_requests.build_image(archive_of(recipe), keras, {}, {"BASE": base})
+        note_use(cache, base, keras)
+        os.utime(cache.root / "image-uses" / stack, (9 - age, 9 - age))
+    with engine("evicting") as client:
+        stacks = stacks_of_images(client, cache)
+        evict(stacks, sum(one.size for one in stacks) - 1)
+        assert sorted(tag.rpartition(":")[2] for tag in our_tags(client)) == ["new", "new-keras"]
 
 
 @pytest.fixture(params=["absent", "failing"])
