@@ -3,18 +3,26 @@
 import json
 import sys
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from keras_matrix.cells import Cell, FixtureId, Verdict
+from keras_matrix.cells import Cell, FixtureId, Verdict, environments_of
 from keras_matrix.planning.selection import group
+from keras_matrix.planning.treatments import loading_in
+from keras_matrix.project.matrix_file import Project
 from keras_matrix.running.fixtures import Fixture
-from keras_matrix.running.session import Session
+from keras_matrix.running.preparing import find_fixtures
+from keras_matrix.running.session import Options, Session, open_session
+from keras_matrix.runtimes import RuntimeChoice
 from keras_matrix.runtimes.interface import Workspace
 from keras_matrix.runtimes.local import LocalRuntime
 from keras_matrix.schemas.probe_report import ProbeReport
 from keras_matrix.schemas.results import Results
 from keras_matrix.system.processes import in_parallel
+from keras_matrix.system.progress import Progress
 
 from .measuring import timed
 
@@ -35,8 +43,8 @@ class Baseline:
         return [result.cell for result in self.results.cells]
 
     def fork_loop(self) -> float:
-        environments, workers = self.session.environments, self.session.workers
-        groups = group(self.cells, workers, lambda cell: environments[cell.loader].process_identity)
+        workers = self.session.workers
+        groups = group(self.cells, workers, lambda cell: self.session.environment_of(cell).process_identity)
         launches = [self._launch("loop", cells) for cells in sorted(groups, key=len, reverse=True)]
         started = time.monotonic()
         in_parallel(lambda command: timed(command, self.folder), launches, workers)
@@ -55,7 +63,7 @@ class Baseline:
         return self._checked(time.monotonic() - started)
 
     def _launch(self, manner: str, cells: list[Cell]) -> list[str]:
-        runtime, loader = LocalRuntime(self.session.cache), self.session.environments[cells[0].loader]
+        runtime, loader = LocalRuntime(self.session.cache), self.session.environment_of(cells[0])
         jobs = self.folder / f"{cells[0].id.replace('/', '_')}.json"
         (self.folder / "home").mkdir(parents=True, exist_ok=True)
         jobs.write_text(json.dumps([self._job(cell) for cell in cells]))
@@ -67,15 +75,24 @@ class Baseline:
 
     def _job(self, cell: Cell) -> dict[str, str]:
         fixture, loader = self.fixtures[cell.fixture], self.session.environments[cell.loader].spec
-        return {
+        loading = loading_in(self.session.project, cell)
+        job = {
             "action": cell.treatment,
-            "model": str(fixture.folder / fixture.provenance().file_for(cell.treatment)),
+            "model": str(
+                fixture.folder / fixture.provenance().file_for("stock" if loading else cell.treatment)
+            ),
             "backend": fixture.provenance().backend,
             "outputs": str(self.folder / cell.id),
             "separator": loader.separator,
             "device": loader.device,
             **{name: str(path) for name, path in fixture.companions().items()},
         }
+        if loading:
+            job |= {"action": "stock", "arguments": json.dumps(loading.arguments)}
+            if loading.source:
+                (lines := self.folder / f"{cell.id.replace('/', '_')}.py").write_text(loading.source)
+                job["lines"] = str(lines)
+        return job
 
     def _checked(self, seconds: float) -> float:
         for result in self.results.cells:
@@ -87,3 +104,11 @@ class Baseline:
             if not (report.finished and same_error and has_predicted == should_predict):
                 raise SystemExit(f"{result.id} did other work in the baseline: {report.error}")
         return seconds
+
+
+@contextmanager
+def baselines_of(results: Results) -> Iterator[Callable[[Path], Baseline]]:
+    """For a local run of built-in cells. Each baseline needs a new folder."""
+    cells, options = [result.cell for result in results.cells], Options(RuntimeChoice.LOCAL)
+    with open_session(Project(), cells, environments_of(cells), options, Progress()) as session:
+        yield partial(Baseline, session, find_fixtures(session, (cell.fixture for cell in cells)), results)

@@ -4,15 +4,9 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
-from keras_matrix.cells import environments_of
-from keras_matrix.project.matrix_file import Project
 from keras_matrix.reports.folder import ResultsFolder
-from keras_matrix.running.preparing import find_fixtures
-from keras_matrix.running.session import Options, open_session
-from keras_matrix.runtimes import RuntimeChoice
-from keras_matrix.system.progress import Progress
 
-from .baselines import Baseline
+from .baselines import baselines_of
 from .measuring import KERAS_MATRIX, Figure, timed, usable_runtimes
 
 ROUNDS = 3
@@ -29,21 +23,18 @@ def measure(scratch: Path) -> list[Figure]:
         timed([*KERAS_MATRIX, "build", "--runtime", runtime], scratch)
     run("local")  # It saves the fixtures.
     results = folder.read()
-    cells, seconds = [result.cell for result in results.cells], defaultdict(list)
-    options = Options(RuntimeChoice.LOCAL)
-    with open_session(Project(), cells, environments_of(cells), options, Progress()) as session:
-        fixtures = find_fixtures(session, (cell.fixture for cell in cells))
+    seconds = defaultdict(list)
+    with baselines_of(results) as baseline_in:
         for turn in range(ROUNDS):
-            seconds["loop"].append(Baseline(session, fixtures, results, scratch / f"{turn}").fork_loop())
+            seconds["loop"].append(baseline_in(scratch / f"{turn}").fork_loop())
             for runtime in runtimes:
                 seconds[runtime].append(run(runtime, "--no-cache"))
                 seconds[f"cached {runtime}"].append(run(runtime))
                 if not all(cell.cached for cell in ResultsFolder(scratch / runtime).read().cells):
                     raise SystemExit("An unchanged profile ran some of its cells again.")
         for manner in ("script", "tuned"):
-            baseline = Baseline(session, fixtures, results, scratch / manner)
-            seconds[manner].append(baseline.process_for_each_cell(manner))
-    return _figures({name: median(taken) for name, taken in seconds.items()}, len(cells), runtimes)
+            seconds[manner].append(baseline_in(scratch / manner).process_for_each_cell(manner))
+    return _figures({name: median(taken) for name, taken in seconds.items()}, len(results.cells), runtimes)
 
 
 def _figures(seconds: dict[str, float], count: int, runtimes: list[str]) -> list[Figure]:
