@@ -3,21 +3,31 @@
 import os
 import shutil
 import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 from uv import find_uv_bin
 
 from .measuring import KERAS_MATRIX, Figure, built, timed, usable_runtimes
 
 ENVIRONMENT = "k2.15"
+ROUNDS = 3
 CELL = f"hard-sigmoid/{ENVIRONMENT}/h5/{ENVIRONMENT}/stock"
 
 
 def measure(scratch: Path) -> list[Figure]:
-    seconds = {runtime: _ours(runtime, scratch) for runtime in usable_runtimes()}
-    figures = []
+    ways = {runtime: partial(_ours, runtime) for runtime in usable_runtimes()}
     if micromamba := shutil.which("micromamba"):
-        ratio = seconds["local"] / (by_hand := _by_hand(micromamba, scratch))
+        ways["by hand"] = partial(_by_hand, micromamba)
+    rounds = [{name: _alone(way, scratch) for name, way in ways.items()} for _ in range(ROUNDS)]
+    seconds = {name: median(one[name] for one in rounds) for name in ways}
+    print("Seconds:", {name: [round(one[name], 1) for one in rounds] for name in ways}, file=sys.stderr)
+    figures = []
+    if by_hand := seconds.get("by hand"):
+        ratio = seconds["local"] / by_hand
         measured = f"{seconds['local']:.0f} s: {ratio:.2f} times the {by_hand:.0f} s by hand"
         figures.append(Figure("From an empty cache to a first cell", measured, "1.1 times", ratio <= 1.1))
     else:
@@ -27,6 +37,13 @@ def measure(scratch: Path) -> list[Figure]:
         measured = f"{seconds['docker']:.0f} s: {ratio:.2f} times the local runtime's time"
         figures.append(Figure("The same under Docker, with its base image", measured, "2 times", ratio <= 2))
     return figures
+
+
+def _alone(way: Callable[[Path], float], scratch: Path) -> float:
+    """In an empty folder, and with the disk no longer busy with the run before."""
+    os.sync()
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        return way(Path(folder))
 
 
 def _ours(runtime: str, scratch: Path) -> float:

@@ -40,7 +40,7 @@ def _add(runtime: str, folder: Path) -> Figure:
     size = sum(path.lstat().st_blocks * 512 for path in files)
     if runtime == "docker":
         with engine("Docker could not size an image") as client:
-            added, stack = (client.api.inspect_image(tag_of(one))["Size"] for one in (layer, layer.parent))
+            stack, added = (client.api.inspect_image(tag_of(one))["Size"] for one in layer.chain[1:])
         size += added - stack
     _remove(runtime, layer, cache)
     return Figure(

@@ -12,8 +12,8 @@ import yaml
 
 from keras_matrix.errors import InfrastructureError
 from keras_matrix.project.locations import BUILTIN
+from keras_matrix.runtimes.base_image import bootstrapped_tag
 from keras_matrix.runtimes.engine import engine, has_image
-from keras_matrix.runtimes.images import tag_of
 
 # Tests pull no image, and do not take their runtime or their wording from the caller's shell.
 os.environ.setdefault("KERAS_MATRIX_BASE", "bootstrap")
@@ -52,7 +52,7 @@ def evidence(pytestconfig):
 def why_docker_is_unusable():
     try:
         with engine("No Docker engine answers", 10) as client:
-            has_base = has_image(client, tag_of(None))
+            has_base = has_image(client, bootstrapped_tag())
     except InfrastructureError as error:
         return str(error)
     if has_base or shutil.which("mmdebstrap") or os.environ["KERAS_MATRIX_BASE"] != "bootstrap":

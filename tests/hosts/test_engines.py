@@ -6,6 +6,8 @@ import hashlib
 import json
 import os
 import subprocess
+import tarfile
+import time
 import uuid
 
 import docker
@@ -18,6 +20,7 @@ from keras_matrix.runtimes.image_uses import note_use, stacks_of_images
 from keras_matrix.runtimes.tar_stream import BLOCK_BYTES, Archive
 from keras_matrix.system.budget import evict
 from keras_matrix.system.cache import Cache
+from keras_matrix.system.processes import in_background
 from keras_matrix.system.progress import Progress
 
 pytestmark = pytest.mark.docker
@@ -56,7 +59,7 @@ def test_the_stack_that_was_used_longest_ago_is_evicted_with_its_keras(folder, n
     )
     for age, stack in enumerate(["new", "old"]):
         base, keras = imported(stack, stack * 1000), f"{name}:{stack}-keras"
-        image_requests.build_image(archive_of(recipe), keras, {}, {"BASE": base})
+        image_requests.build_image(archive_of(recipe), keras, {"BASE": base})
         note_use(cache, base, keras)
         os.utime(cache.root / "image-uses" / stack, (9 - age, 9 - age))
     with engine("evicting") as client:
@@ -75,7 +78,7 @@ def stale_helper(request, folder, monkeypatch):
 
 def test_a_build_needs_no_credential_helper(stale_helper, folder, name, imported):
     recipe = folder.write("Dockerfile", "ARG BASE\nFROM ${BASE}\nENV BUILT=1\n")
-    image_requests.build_image(archive_of(recipe), f"{name}:built", {}, {"BASE": imported("base")})
+    image_requests.build_image(archive_of(recipe), f"{name}:built", {"BASE": imported("base")})
     assert "BUILT=1" in docker.from_env().api.inspect_image(f"{name}:built")["Config"]["Env"]
 
 
@@ -85,10 +88,35 @@ def test_nor_does_a_pull(stale_helper, monkeypatch):
     def caught(self, url, **_):
         raise InfrastructureError(f"It got as far as {url}")
 
-    monkeypatch.setattr(base_image, "has_image", lambda *_: False)
     monkeypatch.setattr(docker.APIClient, "_post", caught)
     with pytest.raises(InfrastructureError, match=r"as far as .*/images/create"):
         base_image._pull(Progress())
+
+
+def test_a_base_that_is_there_is_taken_without_a_pull(monkeypatch, tmp_path, name, imported):
+    monkeypatch.setattr(base_image, "OFFICIAL", official := imported("slim"))
+    monkeypatch.setattr(base_image, "_pull", lambda _: pytest.fail("it pulled"))
+    monkeypatch.setenv("KERAS_MATRIX_BASE", "auto")
+    cache, images = Cache(tmp_path / "cache"), docker.from_env().images
+    assert base_image.ensure_base(cache, Progress()) == images.get(official).id
+    with tarfile.open(base_image.files_of_base(cache, Progress())) as files:
+        assert files.extractfile("file").read() == b"small"
+    own = imported(base_image.bootstrapped_tag().partition(":")[2], "bootstrapped")
+    assert base_image.ensure_base(cache, Progress()) == images.get(own).id
+
+
+def test_an_install_that_fails_while_the_engine_unpacks_leaves_no_image(folder, name):
+    def install():
+        time.sleep(1)
+        raise InfrastructureError("the index is down")
+
+    files = Archive()
+    files.add(folder.write("file", "x" * 3 * BLOCK_BYTES), "file")
+    files.wait_for(in_background(install))
+    with pytest.raises(InfrastructureError, match=r"^the index is down$"):
+        image_requests.import_image(files.stream(), f"{name}:half", [f"LABEL {IMAGE_LABEL}={name}"], "No")
+    time.sleep(1)  # The engine goes on after the connection has closed.
+    assert not docker.from_env().images.list(filters={"label": f"{IMAGE_LABEL}={name}"})
 
 
 def test_the_containerd_store_is_sent_gzip_that_the_engine_reads(monkeypatch, imported):
@@ -118,7 +146,7 @@ def test_a_failure_is_read_without_the_deprecated_field(monkeypatch, folder, nam
     monkeypatch.setattr(docker.APIClient, "build", newer)
     recipe = folder.write("Dockerfile", "ARG BASE\nFROM ${BASE}\nCOPY not-there /\n")
     with pytest.raises(InfrastructureError, match=r"could not build an image: .*not-there"):
-        image_requests.build_image(archive_of(recipe), f"{name}:built", {}, {"BASE": imported("base")})
+        image_requests.build_image(archive_of(recipe), f"{name}:built", {"BASE": imported("base")})
 
 
 def test_clean_counts_only_the_images_that_went(name, imported):

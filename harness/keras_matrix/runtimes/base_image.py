@@ -2,16 +2,17 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import docker
 from docker.auth import load_config
 from docker.credentials import StoreError
 
 from ..errors import InfrastructureError, UsageError
-from ..system.cache import Cache
+from ..system.cache import Cache, digest
 from ..system.processes import run_tool
 from ..system.progress import Progress
-from .engine import IMAGE_LABEL, has_image, repository, slow_request
+from .engine import IMAGE_LABEL, engine, has_image, labels_for, repository, slow_request
 from .image_requests import import_image
 from .tar_stream import Archive
 
@@ -20,7 +21,7 @@ OFFICIAL = f"debian:{SUITE}-slim"
 ROUTES = ("auto", "bootstrap")
 # A shell with its usual tools, and the C++ library that wheels expect. They are only unpacked, which takes a
 # quarter of the time of installing them. The hook does what their install scripts are needed for.
-PACKAGES = "base-files,base-passwd,bash,coreutils,dash,findutils,grep,libc-bin,libstdc++6,sed"
+PACKAGES = "base-files,base-passwd,bash,coreutils,dash,findutils,grep,libc-bin,libstdc++6,ncurses-base,sed"
 FINISH = (
     'cd "$1" && cp usr/share/base-passwd/passwd.master etc/passwd && '
     "cp usr/share/base-passwd/group.master etc/group && sbin/ldconfig -r . && "
@@ -30,10 +31,40 @@ FINISH = (
 )
 
 
-def debian_image(cache: Cache, progress: Progress) -> str:
+def bootstrapped_tag() -> str:
+    return f"{repository()}:base-{digest(SUITE, PACKAGES, FINISH)}"
+
+
+def ensure_base(cache: Cache, progress: Progress) -> str:
+    """Its id, which no engine would try to pull."""
     route = os.environ.get("KERAS_MATRIX_BASE") or "auto"
     if route not in ROUTES:
         raise UsageError(f"KERAS_MATRIX_BASE is '{route}'. Choose from: {', '.join(ROUTES)}.")
+    tags = [bootstrapped_tag(), OFFICIAL] if route == "auto" else [bootstrapped_tag()]
+    with cache.lock("base-image"), engine("Docker could not list its images") as client:
+        tag = next((tag for tag in tags if has_image(client, tag)), None) or _obtain(route, cache, progress)
+        return str(client.api.inspect_image(tag)["Id"])
+
+
+def files_of_base(cache: Cache, progress: Progress) -> Path:
+    """As a tar archive."""
+    base = ensure_base(cache, progress)
+
+    def export(client: docker.DockerClient, folder: Path) -> None:
+        container = client.containers.create(base, ["sh"], labels=labels_for(folder))
+        try:
+            with (folder / "files.tar").open("wb") as file:
+                file.writelines(client.api.export(str(container.id)))
+        finally:
+            container.remove()
+
+    def make(folder: Path) -> None:
+        slow_request("Docker could not export the base image", lambda client: export(client, folder))
+
+    return cache.ensure("layers", digest(base), make) / "files.tar"
+
+
+def _obtain(route: str, cache: Cache, progress: Progress) -> str:
     if route == "auto":
         try:
             return _pull(progress)
@@ -44,11 +75,10 @@ def debian_image(cache: Cache, progress: Progress) -> str:
 
 def _pull(progress: Progress) -> str:
     def pull(client: docker.DockerClient) -> None:
-        if not has_image(client, OFFICIAL):
-            with progress.step(f"Pulling {OFFICIAL}"):
-                client.images.pull(OFFICIAL, auth_config=_login())
+        client.images.pull(OFFICIAL, auth_config=_login())
 
-    slow_request(f"Could not pull {OFFICIAL}", pull)
+    with progress.step(f"Pulling {OFFICIAL}"):
+        slow_request(f"Could not pull {OFFICIAL}", pull)
     return OFFICIAL
 
 
@@ -75,7 +105,5 @@ def _bootstrap(cache: Cache, progress: Progress) -> str:
         labels = [f"LABEL {IMAGE_LABEL}={repository()}"]
         files = Archive()
         files.add_archive(archive)
-        import_image(
-            files.stream(), tag := f"{repository()}:debian", labels, "Docker could not import the base image"
-        )
-    return tag
+        import_image(files.stream(), bootstrapped_tag(), labels, "Docker could not import the base image")
+    return bootstrapped_tag()

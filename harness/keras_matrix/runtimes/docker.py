@@ -13,6 +13,7 @@ from ..errors import InfrastructureError
 from ..system.cache import Cache
 from ..system.progress import Progress
 from . import images
+from .base_image import ensure_base
 from .container import Container
 from .engine import engine, our_containers, patience, remove_containers
 from .interface import Process, Workspace, process_variables
@@ -31,8 +32,7 @@ class DockerRuntime:
     def prepare(cls, cache: Cache, progress: Progress) -> "DockerRuntime":
         """The runtime, once it is known to be usable."""
         facts = reach_engine(cache)
-        images.ensure_base(cache, progress)
-        ensure_it_works(images.tag_of(None), facts, cache, progress)
+        ensure_it_works(ensure_base(cache, progress), facts, cache, progress)
         return cls(cache, user_for(facts))
 
     def build(self, environment: LockedEnvironment, progress: Progress) -> None:

@@ -3,9 +3,8 @@
 import contextlib
 import os
 import re
-import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,6 +13,7 @@ import requests
 import urllib3
 
 from ..errors import InfrastructureError, UsageError
+from ..system.processes import in_background
 
 T = TypeVar("T")
 
@@ -79,16 +79,12 @@ def ping(failure: str) -> None:
 
 def slow_request(failure: str, request: Callable[[docker.DockerClient], T]) -> T:
     """It may be silent for minutes, and is waited for as long as the engine answers others."""
-    outcome: Future[T] = Future()
 
-    def ask() -> None:
-        try:
-            with engine(failure, LONGEST_REQUEST_SECONDS) as client:
-                outcome.set_result(request(client))
-        except BaseException as error:
-            outcome.set_exception(error)
+    def ask() -> T:
+        with engine(failure, LONGEST_REQUEST_SECONDS) as client:
+            return request(client)
 
-    threading.Thread(target=ask, daemon=True).start()
+    outcome = in_background(ask)
     while not wait([outcome], SECONDS_BETWEEN_PINGS).done:
         ping(failure)
     return outcome.result()

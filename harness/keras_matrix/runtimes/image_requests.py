@@ -25,7 +25,7 @@ def import_image(archive: Iterator[bytes], tag: str, settings: list[str], failur
     slow_request(failure, send)
 
 
-def build_image(context: Iterator[bytes], tag: str, arguments: dict[str, str], bases: dict[str, str]) -> None:
+def build_image(context: Iterator[bytes], tag: str, bases: dict[str, str]) -> None:
     """`bases` are the arguments that name images. They are sent as ids, which no engine would try to pull."""
     failure = "Docker could not build an image"
 
@@ -37,7 +37,7 @@ def build_image(context: Iterator[bytes], tag: str, arguments: dict[str, str], b
             fileobj=context,  # type: ignore[arg-type]
             custom_context=True,
             tag=tag,
-            buildargs=arguments | ids,
+            buildargs=ids,
             use_config_proxy=False,
             rm=True,  # Podman would keep its working containers, and with them the images.
             forcerm=True,

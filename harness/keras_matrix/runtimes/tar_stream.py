@@ -36,6 +36,15 @@ class Archive:
         """A file or folder, owned by root and readable by all. `consume` deletes each file once sent."""
         self._parts.append(self._members(path, name, consume))
 
+    def wait_for(self, work: Future[None]) -> None:
+        """The later parts are read once it is done. If it fails, so does the stream."""
+
+        def nothing() -> Iterator[bytes]:
+            work.result()
+            yield b""
+
+        self._parts.append(nothing())
+
     def stream(self) -> Iterator[bytes]:
         """A thread reads ahead while the engine unpacks, or each would wait for the other."""
         blocks = self._blocks()

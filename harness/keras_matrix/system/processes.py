@@ -2,8 +2,9 @@
 
 import contextlib
 import subprocess
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
@@ -57,6 +58,20 @@ def run_tool(
     if process.returncode:
         raise ToolFailure(failure, complaints)
     return output
+
+
+def in_background(work: Callable[[], R]) -> Future[R]:
+    """This process does not wait for it when it ends."""
+    outcome: Future[R] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome
 
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T], workers: int) -> list[R]:

@@ -29,8 +29,7 @@ def test_the_base_is_bootstrapped_when_the_pull_fails(monkeypatch, tmp_path, cap
         raise docker.errors.APIError("no registry")
 
     monkeypatch.setattr(docker, "from_env", no_registry)
-    monkeypatch.setenv("KERAS_MATRIX_BASE", "auto")
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(InfrastructureError, match="apt-get install mmdebstrap"):
-        base_image.debian_image(Cache(tmp_path), Progress())
+        base_image._obtain("auto", Cache(tmp_path), Progress())
     assert "Could not pull debian:bookworm-slim" in capsys.readouterr().err
