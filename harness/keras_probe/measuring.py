@@ -13,6 +13,7 @@ import numpy as np
 
 from . import layers
 from .feeding import Feed, flatten, plain
+from .pieces import holds_code
 from .watching import Activation, Watcher
 
 UNITS_KEPT = 256  # Of each activation, so that memory stays bounded.
@@ -28,6 +29,7 @@ class Measure:
     group: int = 0  # Of the feed's blocks that have one shape.
     units: int = 0  # In a row of the whole activation.
     is_random: bool = False
+    is_code: bool = False  # Whether the layer runs code that is not Keras's.
 
     def facts(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "values"}
@@ -83,7 +85,10 @@ class Insides:
             layer, units, _ = parts[0]
             if all(part[1] == units > 0 for part in parts):
                 values = np.concatenate([part[2] for part in parts])
-                yield Measure("activation", layer.name, values, self._places[id(layer)][1], group, units)
+                within = self._places[id(layer)][1]
+                yield Measure(
+                    "activation", layer.name, values, within, group, units, is_code=holds_code(layer)
+                )
 
     def _batch(self, feed: Feed, arrays: list[Any]) -> list[tuple[Any, int, Any]]:
         layers.reset_states(self._model)  # On a graph, this run does not move the states on.

@@ -3,6 +3,7 @@
 import os
 import shlex
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +19,7 @@ from ..planning.user_models import Companions, UserModel, blockers_in, describe_
 from ..project.matrix_file import Project
 from ..reports.model_report import (
     name_of,
+    say,
     show_blockers,
     show_file,
     show_lines_to_change,
@@ -25,6 +27,7 @@ from ..reports.model_report import (
     show_reference,
     show_verdicts,
 )
+from ..reports.model_table import how_to_prove
 from ..reports.portfolio_report import PortfolioResults, show_portfolio
 from ..reports.terminal import standard_output
 from ..reports.text import json_text, printable
@@ -158,4 +161,11 @@ def _offer_next_steps(
             console.print(f"\nTo write a repaired copy for {name_of(results, loader)}, run:")
             _offer_fix(given, text, copy, options, console)
         if copy or _verdict(results, loader, "stock") in WORKING:
-            show_lines_to_change(results, loader, copy, console)
+            show_lines_to_change(results, loader, None, console)  # `fix` says how to load its copy.
+        else:
+            unproven = (
+                one for one in results.cells if (one.loader, one.verdict) == (loader, Verdict.UNVERIFIED)
+            )
+            for cell in islice(unproven, 1):
+                console.print()
+                say(console, how_to_prove(cell))

@@ -16,12 +16,14 @@ from ..planning.targets import choose
 from ..planning.user_models import Companions, UserModel, blockers_in, describe_model
 from ..project.matrix_file import Project
 from ..reports.model_report import (
+    say,
     show_blockers,
     show_file,
     show_fix,
     show_lines_to_change,
     show_reference,
 )
+from ..reports.model_table import how_to_prove
 from ..reports.portfolio_report import PortfolioResults, show_portfolio
 from ..reports.terminal import standard_output
 from ..reports.text import json_text, printable
@@ -114,7 +116,10 @@ def fix(
         if results.output:
             show_lines_to_change(results, choice.name, results.output, console)
         elif results.cells[0].verdict is Verdict.UNVERIFIED:
-            console.print("\nTo write the copy without a proof, add --allow-unverified.")
+            console.print()
+            say(console, how_to_prove(results.cells[0]))
+        elif results.cells[0].verdict is Verdict.WRONG and results.supplied and not no_code:
+            console.print("\nYour own code may mean something else there. To replace it, add --no-code.")
         elif results.cells[0].verdict.is_about_the_model and not results.reference.doubt:
             console.print(
                 "\nAnother release may load the model as it is. `keras-matrix check --on` tries one."

@@ -1,20 +1,24 @@
 """``keras-matrix run``."""
 
 import os
+import shlex
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ..cells import Cell
+from ..cells import Cell, Verdict
 from ..errors import InfrastructureError
 from ..planning.plan import Plan
+from ..planning.profiles import choices_in
 from ..planning.selection import Shard
 from ..planning.user_models import environments_needed
 from ..project.matrix_file import Project
 from ..reports.folder import ResultsFolder
 from ..reports.gate import accept_unverified, exit_code_of_run
 from ..reports.terminal import show_results, standard_output
+from ..reports.text import printable
 from ..running.pipeline import Run
 from ..running.runner import FinishedCell
 from ..running.session import Options, Session, environments_found, modes_among, open_session
@@ -66,6 +70,8 @@ def run(
     project, progress = Project(config, fixtures), Progress()
     plan = Plan.make(project, profile, patterns or [], Shard.parse(shard), on)
     cells = plan.own_cells()
+    if project.has_no_file and not patterns:
+        progress.say(f"There is no matrix.yaml here, so this runs {len(cells):,} cells of the built-in one.")
     options = Options(
         runtime,
         workers,
@@ -101,12 +107,29 @@ def run(
     folder.write(results)
     console = standard_output()
     show_results(results, console)
+    if checks := list(_checks_for(session, profile, outcomes)):
+        console.print("To see whether a repair helps:")
+        for command in checks:
+            console.print(f"  {printable(shlex.join(command))}", style="bold")
     if cached := sum(cell.cached for cell in outcomes):
         console.print(f"{cached} came from the cache; --no-cache runs them again.")
     console.print(f"The page is {folder.page}, beside results.json and the logs.")
     if require_gpu:
         _require_gpu()
     raise typer.Exit(exit_code_of_run(outcomes, allow_skip))
+
+
+def _checks_for(session: Session, profile: str, cells: list[CellResult]) -> Iterator[list[str]]:
+    """For each of the user's models that is a surprise as it is, with all that matrix.yaml gives it."""
+    project = session.project
+    targets = {one.name: one.text for one in choices_in(project, profile)}
+    for cell in (one for one in cells if one.unexpected and one.treatment == "stock"):
+        model = session.models.get(cell.recipe)
+        if model and cell.verdict.is_about_the_model and cell.verdict is not Verdict.PASS:
+            words = [str(model.given), "--on", targets.get(cell.loader, cell.loader)]
+            words += [*model.originals.as_arguments(), *project.config_option]
+            words += ["--trust"] * session.options.trust
+            yield ["keras-matrix", "check", *(word.removeprefix(f"{Path.cwd()}/") for word in words)]
 
 
 def _require_gpu() -> None:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
 from packaging.version import Version
@@ -99,7 +100,9 @@ def read_wanted(text: str, project: Project) -> AskedVersions:
     if text and os.path.isdir(path) and not is_package:
         raise UsageError(f"{text} is a folder. Name its requirements.txt. {FORMS}")
     if re.search(r"^[^=<>~]*(/|\.(txt|in|lock|ya?ml|toml)$)", text, re.IGNORECASE):
-        raise UsageError(f"There is no file {text}. Check the path. {FORMS}")
+        near = get_close_matches(path.name, [one.name for one in path.parent.glob("*.*")], n=1, cutoff=0.8)
+        advice = f"Did you mean {path.with_name(near[0])}?" if near else f"Check the path. {FORMS}"
+        raise UsageError(f"There is no file {text}. {advice}")
     if not text or (re.fullmatch(SEGMENT, text) and not is_package):
         declared = project.environments.keys() - project.environments.on_demand.keys()
         advice = _as_requirement(text) or suggest(text, declared)

@@ -1,6 +1,6 @@
 """Looks at a user's model without running any of it. docs/model-files.md says what is accepted."""
 
-from .blocking import UNREADABLE, blockers
+from .blocking import NOT_GIVEN, UNREADABLE, blockers
 from .describing import inspect_model
 from .guards import check_link
 from .isolation import sharing_a_child
@@ -10,6 +10,7 @@ from .one_reading import CopyFolder, copy_companion
 from .staging import stage, stage_for_saver
 
 __all__ = [
+    "NOT_GIVEN",
     "UNREADABLE",
     "Blocker",
     "CopyFolder",

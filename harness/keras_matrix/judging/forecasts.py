@@ -43,8 +43,10 @@ def bind(judgement: Judgement, faults: dict[str, str]) -> Judgement:
     """For a judgement of `pass` or `degraded`."""
     if not faults:
         return judgement
-    named = "; ".join(f"{name}: {text.rstrip('.')}" for name, text in faults.items())
-    reason = f"a silent fault is foreseen, which these inputs did not bring out and others may ({named})"
+    listed = "; ".join(f"{name}: {text.rstrip('.')}" for name, text in faults.items())
+    reason = (
+        f"it agrees on these inputs, but the file shows a fault that other inputs may bring out ({listed})"
+    )
     return replace(judgement, verdict=Verdict.UNVERIFIED, reason=reason)
 
 

@@ -166,6 +166,8 @@ def _swamped(allowances: dict[str, list[Allowance]]) -> Iterator[str]:
 def _blind_spot(allowances: dict[str, list[Allowance]], is_random: bool) -> str | None:
     for name, groups in allowances.items():
         if not any(allowance.is_telling() for allowance in groups):
+            if all(one.want.dtype.kind == "f" and np.isnan(one.want).all() for one in groups):
+                return f"output {name} is NaN on every row, in the original too"
             return f"output {name} is constant, saturated, swamped by rounding or not finite at every scale"
     if allowances:
         return None

@@ -9,6 +9,7 @@ from ..schemas.probe_report import ProbeReport
 from ..schemas.results import LayerDifference
 from . import devices, predictions, training_state, usage
 from .allowances import TOLERANCES
+from .own_code import untried_code
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def judge(
     lost = [*loader.lost, *_losses(saver, loader, device, reference.is_saturated)]
     if found.difference:
         verdict, reason, lost = Verdict.WRONG, found.difference, loader.lost
-    elif blind_spot := doubt or found.blind_spot:
+    elif blind_spot := doubt or found.blind_spot or untried_code(saver, loader, outputs):
         verdict, reason = Verdict.UNVERIFIED, blind_spot
     else:
         verdict, reason = (Verdict.DEGRADED, f"lost {'; '.join(lost)}") if lost else (Verdict.PASS, "")

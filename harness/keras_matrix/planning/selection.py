@@ -29,6 +29,8 @@ def select(cells: Sequence[Cell], patterns: Sequence[str]) -> list[Cell]:
 
 
 def _advice(cells: Sequence[Cell], pattern: str) -> str:
+    if pattern.endswith((".yaml", ".yml")):
+        return f"Did you mean --config {pattern}?"
     segments = {segment for cell in cells for segment in cell.id.split("/")}
     if pattern in segments:
         return f"Did you mean '*/{pattern}{'' if any(c.treatment == pattern for c in cells) else '/*'}'?"

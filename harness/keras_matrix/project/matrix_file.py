@@ -39,8 +39,9 @@ class Project:
 
     def __init__(self, config_path: Path | None = None, references: Path | None = None) -> None:
         self.references = references and references.resolve()  # A folder that may hold its models' own.
+        self.has_no_file = config_path is None and not Path(CONFIG_NAME).exists()
         if config_path is None:
-            config_path = Path(CONFIG_NAME) if Path(CONFIG_NAME).exists() else BUILTIN / CONFIG_NAME
+            config_path = BUILTIN / CONFIG_NAME if self.has_no_file else Path(CONFIG_NAME)
             self.config_option = []
         else:
             self.config_option = ["--config", str(config_path)]

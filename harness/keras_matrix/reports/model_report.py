@@ -12,7 +12,7 @@ from rich.text import Text
 from keras_shims.assessing import HOLDS_CODE
 
 from ..cells import TREATMENTS, Verdict
-from ..inspection import Blocker, ModelFile
+from ..inspection import NOT_GIVEN, Blocker, ModelFile
 from ..judging.catalogue import UNKNOWN
 from ..project.matrix_file import Project
 from ..schemas.results import CellResult
@@ -37,6 +37,7 @@ CONTAINER_WORDS = {
     "zipped": "{}, in an archive",
     "unzipped": "{}, unzipped",
 }
+GIVE_OBJECTS = "Add `--custom-objects FILE.py`, with a file that defines it."
 WRITTEN = {
     Verdict.PASS: "It predicts the same as the original.",
     Verdict.DEGRADED: "It predicts the same as the original, but has lost what is listed below.",
@@ -88,6 +89,8 @@ def show_blockers(blockers: dict[str, list[Blocker]], project: Project, console:
 def _cure(blocker: Blocker) -> str:
     if blocker.name == "lambda-safe-mode":  # Another blocker says what `fix` does about it.
         return ""
+    if blocker.name == NOT_GIVEN:
+        return f" {GIVE_OBJECTS}"
     if blocker.name == HOLDS_CODE:
         return " `fix` can trace it, and write a copy that holds no code."
     return (

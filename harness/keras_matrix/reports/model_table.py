@@ -87,16 +87,27 @@ def _advice(cell: CellResult, cells: Sequence[CellResult]) -> str:
     if cell.verdict is Verdict.PASS:
         return "Record the new verdict with `--update-expected`." if cell.unexpected else "Nothing."
     if cell.treatment == "stock" and others.get("fix") in WORKING and others["fix"] != cell.verdict:
-        return "Run `keras-matrix fix MODEL --for TARGET -o COPY`. The copy predicts the same."
+        return "Run `keras-matrix fix MODEL --for ENV -o COPY`. The copy predicts the same."
     if cell.verdict is Verdict.DEGRADED:
         return "It predicts the same. Make sure that you do not need what it lost."
     if refusal := next((one for one in cells if one.verdict is Verdict.REFUSED), None):  # It ends in advice.
         return refusal.reason.rpartition(". ")[2]
     if cell.verdict is Verdict.UNVERIFIED:
-        return "Remove the cause to get a proof. `--allow-unverified` accepts it without one."
+        return how_to_prove(cell)
     if "fix" in others and others["fix"] not in WORKING:
         return "No repair is proven. Run `keras-matrix check` on this model alone for the details."
-    return "To see whether a repair helps, run `keras-matrix check MODEL --on TARGET`."
+    return "To see whether a repair helps, run `keras-matrix check MODEL --on ENV`."
+
+
+def how_to_prove(cell: CellResult) -> str:
+    """For one that is unverified."""
+    was_compared = cell.max_abs_diff is not None
+    way = (
+        "Real inputs may give a proof: `check` and `fix` take them with `--inputs`."
+        if was_compared
+        else "Remove the cause to get a proof."
+    )
+    return f"{way} `--allow-unverified` accepts it without one."
 
 
 def show_rows(rows: Sequence[ModelRow], console: Console) -> None:

@@ -11,10 +11,10 @@ from rich.console import Console
 
 from ..cells import Verdict
 from ..errors import ExitCode
-from ..inspection import Members
+from ..inspection import NOT_GIVEN, Members
 from ..trials.portfolio import TriedModel
 from ..trials.trial import TrialResults
-from .model_report import say
+from .model_report import GIVE_OBJECTS, say
 from .model_table import ModelRow, row_for, show_rows, untried_row
 from .text import sentence
 
@@ -55,9 +55,14 @@ def _rows(entry: TriedModel) -> Iterator[ModelRow]:
         for name in results.lost_at_save
     ]
     warnings = [*lost, *map(sentence, results.reference.cautions)]
-    for _, cells in groupby(results.cells, lambda cell: cell.loader):
+    for loader, cells in groupby(results.cells, lambda cell: cell.loader):
         row = row_for(entry.path, list(cells), results.modes, results.environments)
-        if results.output:
+        missing = [
+            one.text for one in results.blockers[loader] if one.name == NOT_GIVEN and not one.is_repairable
+        ]
+        if missing and not row.is_accepted:
+            row = replace(row, cause=" ".join(missing), advice=GIVE_OBJECTS)
+        elif results.output:
             objects = " with your `custom_objects`" * bool(results.supplied)
             row = replace(row, advice=f"Load {results.output}{objects}.")
         elif warnings and row.is_accepted:

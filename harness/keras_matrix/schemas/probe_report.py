@@ -68,6 +68,7 @@ class Measure(Reported):
     group: int = 0  # Of the blocks of inputs that have one shape.
     units: int = 0  # In a row of the whole activation, of which the array is a sample.
     is_random: bool = False
+    is_code: bool = False  # Whether the layer runs code that is not Keras's.
 
 
 class Interface(Reported):

@@ -89,6 +89,12 @@ def learned(found: Input, shape: Shape) -> tuple[Any, Any] | None:
             fits = mean.shape == variance.shape == shape[len(shape) - mean.ndim :]
             width = np.sqrt(np.abs(variance))
             return (mean, width) if fits else (mean.mean(), width.mean())
+    for layer in found.reached("Rescaling"):
+        scale, offset = np.broadcast_arrays(*(np.squeeze(one) for one in (layer.scale, layer.offset)))
+        if np.abs(offset).max() > 3 and scale.all():  # Data that lies nearer to 0 is drawn in any case.
+            centre, width = -offset / scale, 1 / np.abs(scale)
+            fits = centre.shape == shape[len(shape) - centre.ndim :]
+            return (centre, width) if fits else (centre.mean(), width.mean())
     for layer in found.reached("Discretization"):
         edges = np.asarray(getattr(layer, "bin_boundaries", None) or [], "float64")
         if edges.size > 1:

@@ -78,7 +78,7 @@ def _find_class(layer: Layer, running: Running) -> Any:
         return getattr(keras.layers, layer.kind)
     raise CannotRepair(
         f"The layer {layer.name!r} is a {layer.kind}, which is not a layer of {running}.",
-        "If the class is your own, pass it in `custom_objects`. Otherwise use the release that saved it.",
+        "If the class is your own, pass it in `custom_objects`; otherwise use the release that saved it.",
     )
 
 

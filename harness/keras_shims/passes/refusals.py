@@ -74,7 +74,7 @@ def _check_portable(layer: Layer, target: Target) -> Iterator[Finding]:
     if layer.graph is None and layer.kind not in PORTABLE | {"Op", *PYTHON_CODE} and not supplied:
         refusal = CannotRepair(
             f"The layer {layer.name!r} is a {layer.kind}, with no known equal in Keras {target.version}.",
-            "If the class is your own, pass it in `custom_objects`. Otherwise use the release that saved it.",
+            "If the class is your own, pass it in `custom_objects`; otherwise use the release that saved it.",
             as_ops=layer.kind,
         )
         yield Finding(NO_EQUAL, refusal, [layer.kind])
@@ -90,6 +90,6 @@ def _check_activations(layer: Layer, target: Target) -> Iterator[Finding]:
         ):
             refusal = CannotRepair(
                 f"The layer {layer.name!r} uses the activation {name!r}, which is not one of Keras 2's.",
-                "If it is your own, pass it in `custom_objects`. Otherwise use the release that saved it.",
+                "If it is your own, pass it in `custom_objects`; otherwise use the release that saved it.",
             )
             yield Finding(CANNOT_REBUILD, refusal, [name])

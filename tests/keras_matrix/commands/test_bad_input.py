@@ -97,6 +97,7 @@ def test_an_unknown_cell_id_is_explained(folder, cell_id, says):
 @pytest.mark.parametrize(
     ("arguments", "says"),
     [
+        (["run", "other.yaml"], "Did you mean --config other.yaml?"),
         (["run", "nothing*"], "No cell in the profile matches 'nothing*'"),
         (["run", "mlp", "fix"], "Did you mean '*/fix'?"),
         (["run", "--profile", "defualt"], "Did you mean 'default'?"),

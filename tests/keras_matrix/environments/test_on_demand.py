@@ -274,3 +274,9 @@ def test_a_spaces_requirements_get_its_python_and_a_warning_that_they_float(proj
 def test_a_new_stack_for_jax_has_the_scipy_that_keras_imports_there(project):
     stack = stack_of(project, environment_for(project, "keras==3.16.0 jax==0.12.2"))
     assert stack.packages == ["jax==0.12.2", "scipy"]
+
+
+def test_a_misspelt_file_is_offered_its_neighbour(folder):
+    folder.write("requirements.txt", "keras==3.10.0")
+    with pytest.raises(UsageError, match=r"Did you mean .*/requirements\.txt\?"):
+        environment_for(Project(), str(folder.path / "requirement.txt"))

@@ -23,7 +23,7 @@ KNOWN = {"expected": {"verdict": "wrong", "modes": []}}
     ("stock", "fields", "fix", "verdict", "advice", "is_accepted"),
     [
         ("pass", {}, "refused", "pass", "Nothing.", True),
-        ("wrong", {}, "pass", "wrong", "Run `keras-matrix fix MODEL --for TARGET -o COPY`", False),
+        ("wrong", {}, "pass", "wrong", "Run `keras-matrix fix MODEL --for ENV -o COPY`", False),
         ("fail", {}, "wrong", "fail", "No repair is proven", False),
         ("fail", {}, "unverified", "fail", "No repair is proven", False),
         ("degraded", {}, "degraded", "degraded", "what it lost", True),

@@ -100,7 +100,7 @@ def test_a_gates_page_opens_on_its_models(page, tmp_path, result, write_results,
     ]
     page.goto(write_results(tmp_path, cells, models=["mine", "yours"]).page.as_uri())
     expect(rows(page).locator(".verdict")).to_have_text(["fail (unexpected)", "pass"])
-    expect(rows(page).first).to_contain_text("Run keras-matrix fix MODEL --for TARGET -o COPY.")
+    expect(rows(page).first).to_contain_text("Run keras-matrix fix MODEL --for ENV -o COPY.")
     page.get_by_label("model", exact=True).select_option("yours")
     expect(rows(page).locator("th")).to_have_text(["yours"])
     rows(page).get_by_role("link", name="pass").click()

@@ -26,6 +26,7 @@ RULES = (
     *keras2_rules.RULES,
     *training_rules.RULES,
 )
+NOT_GIVEN = "custom-object"
 UNREADABLE = "unreadable"  # The readers refuse the file, so no pass has seen it.
 _FOR_TRAINING = ("loss", "metric", "optimizer", "schedule")
 
@@ -83,7 +84,7 @@ def _missing_objects(case: Case, given: list[CustomObject]) -> Iterator[Blocker]
             text = f"The custom {each.kind} `{each.name}` was not given with --custom-objects"
             is_optional = each.kind in _FOR_TRAINING
             yield Blocker(
-                "custom-object", text + (", so a repair leaves it out." if is_optional else "."), is_optional
+                NOT_GIVEN, text + (", so a repair leaves it out." if is_optional else "."), is_optional
             )
 
 

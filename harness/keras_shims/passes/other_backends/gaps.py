@@ -53,7 +53,7 @@ def check_state(saved: Saved, target: Target) -> bool:
             raise CannotRepair(
                 f"The layer {layer.name!r} is stateful, and on JAX alone `predict` forgets the state between "
                 "batches.",
-                'Stay on the back end that trained it. If that is JAX, pass `assume_backend="jax"`.',
+                'Stay on the back end that trained it; if that is JAX, pass `assume_backend="jax"`.',
             )
     return False
 
