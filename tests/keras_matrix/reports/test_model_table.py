@@ -52,6 +52,7 @@ def test_a_folders_report_keeps_each_reason_for_doubt(result, capsys):
     def entry(name, verdict, lost_at_save):
         results = TrialResults.model_construct(
             cells=[result(f"{PAIR}/stock", verdict)],
+            blockers={PAIR.split("/")[-1]: []},
             lost_at_save=lost_at_save,
             reference=ReferenceDescription.model_construct(cautions=[]),
             modes=MODES,
