@@ -183,6 +183,9 @@ def test_two_apps_with_the_same_tensorflow_share_its_layer():
 @pytest.mark.nightly
 def test_a_streamlit_component_is_found_as_its_server_would_find_it(folder):
     folder.write("app/app.py", "import streamlit\nimport streamlit_drawable_canvas\nimport tensorflow\n")
-    folder.write("app/requirements.txt", "streamlit\ntensorflow\nnumpy\npillow\nstreamlit-drawable-canvas\n")
+    # That day's TensorFlow cannot be imported beside that day's NumPy.
+    folder.write(
+        "app/requirements.txt", "streamlit\ntensorflow\nnumpy<2.6\npillow\nstreamlit-drawable-canvas\n"
+    )
     code, found = ask(folder, "app", "--as-of", "2026-12-29")
     assert (code, found["state"]) == (0, "sound")
