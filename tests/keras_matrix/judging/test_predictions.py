@@ -75,6 +75,7 @@ def test_integers_and_text_must_be_equal(judged):
 def test_agreement_on_outputs_that_cannot_tell_proves_nothing(judged, outputs):
     found = judged([OUTPUTS, outputs], [OUTPUTS, outputs.copy()])
     assert found.verdict == "unverified"
+    assert ("NaN on every row" in found.reason) == np.isnan(outputs).all()
     assert found.reason.startswith("output 1 ")
 
 

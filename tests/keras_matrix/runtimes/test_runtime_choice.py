@@ -20,6 +20,7 @@ def test_auto_says_why_it_went_local(no_engine, tmp_path, capsys):
 def test_asking_for_docker_without_it_is_exit_3(no_engine, folder):
     done = folder.run("run", "--runtime", "docker")
     assert done.returncode == 3
+    assert done.stderr.startswith("There is no matrix.yaml here")
     assert "--runtime local" in done.stderr
     assert "Traceback" not in done.stderr
 
