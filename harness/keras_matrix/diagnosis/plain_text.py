@@ -29,7 +29,8 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\
 _TIMESTAMP = re.compile(
     r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[.,\d]*(?:Z|[+-]\d\d:?\d\d)?(?: std(?:out|err) [FP])? "
 )
-_LINK = re.compile(r"\[([^\s\]]{1,400})\]\(https?://[^\s)]{1,400}\)")  # GitHub keeps those of Colab's frames.
+# GitHub keeps those of Colab's frames.
+_LINK = re.compile(r"\[([^\s\[\]]{1,400})\]\(https?://[^\s)]{1,400}\)")
 _TEST_TITLE = r"(?m)^_{3,} \S.* _{3,}$"
 _BANNER_LINE = re.compile(r"(?m)^(.{1,200}?)Traceback \(most recent call last\): *$")
 _FRAME_LINE = re.compile(r'(?m)^(.{1,200}?)  File "[^"\n]*", line \d+(?:, in \S+)? *$')
