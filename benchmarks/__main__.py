@@ -29,12 +29,12 @@ def main() -> None:
     names = parser.parse_args().names or NAMES
     if unknown := set(names) - set(NAMES):
         parser.error(f"there is no benchmark {', '.join(unknown)}. Choose from: {', '.join(NAMES)}.")
-    rows: list[str] = []
+    print("| Work | Measured | Target |\n|---|---|---|")
     for name in names:
         print(f"Measuring {name} ...", file=sys.stderr)
         with tempfile.TemporaryDirectory() as scratch:
-            rows += map(_row, import_module(f".{name}", __package__).measure(Path(scratch)))
-    print("\n".join(["| Work | Measured | Target |", "|---|---|---|", *rows]))
+            for figure in import_module(f".{name}", __package__).measure(Path(scratch)):
+                print(_row(figure), flush=True)
 
 
 def _row(figure: Figure) -> str:

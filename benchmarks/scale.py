@@ -12,6 +12,7 @@ from pathlib import Path
 
 import yaml
 
+from keras_matrix.cells import TREATMENTS
 from keras_matrix.judging.expectations import Expectations, Outcome
 from keras_matrix.project.config import listed
 from keras_matrix.project.locations import BUILTIN, CONFIG_NAME
@@ -30,7 +31,7 @@ RUN = [*KERAS_MATRIX, "run", "--runtime", "local"]
 
 def measure(scratch: Path) -> list[Figure]:
     timed([*RUN, "--config", BUILTIN / CONFIG_NAME], scratch)
-    real = ResultsFolder(scratch / "results").read().cells
+    real = [cell for cell in ResultsFolder(scratch / "results").read().cells if cell.treatment in TREATMENTS]
     _replay(scratch / "trial", real, 1)  # If the cache misses, that must not start thousands of real cells.
     copies = math.ceil(FEWEST_CELLS / len(real))
     few, many = copies * len(real), GROWTH * copies * len(real)
@@ -72,6 +73,7 @@ def _replay(folder: Path, real: list[CellResult], copies: int) -> Usage:
 def _write_project(folder: Path, real: list[CellResult], copies: int) -> None:
     config = yaml.load((BUILTIN / CONFIG_NAME).read_text(encoding="utf-8"), yaml.BaseLoader)
     profile = config["profiles"]["default"]
+    del profile["include"]  # The popular remedies.
     for rule in profile["rules"]:
         rule["recipes"] = [f"{recipe}.*" for recipe in listed(rule["recipes"])]
     write_text(folder / CONFIG_NAME, yaml.safe_dump({"schema": 1, "profiles": {"default": profile}}))
