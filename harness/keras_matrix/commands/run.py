@@ -122,8 +122,9 @@ def run(
 def _checks_for(session: Session, profile: str, cells: list[CellResult]) -> Iterator[list[str]]:
     """For each of the user's models that is a surprise as it is, with all that matrix.yaml gives it."""
     project = session.project
-    targets = {one.name: one.text for one in choices_in(project, profile)}
-    for cell in (one for one in cells if one.unexpected and one.treatment == "stock"):
+    surprises = [one for one in cells if one.unexpected and one.treatment == "stock"]
+    targets = {one.name: one.text for one in choices_in(project, profile)} if surprises else {}
+    for cell in surprises:
         model = session.models.get(cell.recipe)
         if model and cell.verdict.is_about_the_model and cell.verdict is not Verdict.PASS:
             words = [str(model.given), "--on", targets.get(cell.loader, cell.loader)]
