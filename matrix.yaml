@@ -98,7 +98,7 @@ environments:
   broken-keras2.4-tf1.15: {stack: tf1.15, keras: 2.4.3, forced: true}
   broken-keras2.2-tf2.3: {stack: tf2.3, keras: 2.2.4, forced: true}
 
-  # Each CUDA image runs in two ways: with no GPU, as on a Space, and with one.
+  # Each CUDA environment runs in two ways: with no GPU, as on a Space, and with one.
   k2.10-cuda: {stack: tf2.10-cuda, keras: 2.10.0, device: cuda, expect_like: k2.10}
   k2.10-gpu: {stack: tf2.10-cuda, keras: 2.10.0, device: gpu, expect_like: k2.10-cuda}
   k2.15-cuda: {stack: tf2.15-cuda, keras: 2.15.0, device: cuda, expect_like: k2.15}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import json
 import sys
@@ -21,6 +22,7 @@ def least_time(work: Callable[[], object]) -> float:
     """Processor time, which other work on the machine disturbs less than it does the clock."""
     times = []
     for _ in range(ROUNDS):
+        gc.collect()  # Or this round would pay for freeing the model of the round before.
         started = time.process_time()
         work()
         times.append(time.process_time() - started)

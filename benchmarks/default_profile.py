@@ -20,8 +20,7 @@ def measure(scratch: Path) -> list[Figure]:
 
     runtimes, folder = usable_runtimes(), ResultsFolder(scratch / "local")
     for runtime in runtimes:
-        timed([*KERAS_MATRIX, "build", "--runtime", runtime], scratch)
-    run("local")  # It saves the fixtures.
+        run(runtime)  # It installs the environments and saves the fixtures.
     results = folder.read()
     seconds = defaultdict(list)
     with baselines_of(results) as baseline_in:

@@ -1,26 +1,26 @@
-"""The real engine: the sandbox as a cell finds it, the images on their own, and clean-up."""
+"""The real engine: the sandbox as a cell finds it, mounted layers, the images on their own, and clean-up."""
 
 import io
+import os
 import tarfile
 
 import docker
 import pytest
 
-from keras_matrix.runtimes.engine import CONTAINER_LABEL, FOLDER_LABEL, IMAGE_LABEL, repository
+from keras_matrix.runtimes.engine import CONTAINER_LABEL, FOLDER_LABEL, IMAGE_LABEL
 
 pytestmark = [pytest.mark.docker, pytest.mark.tensorflow]
 
 CONTROL = "mlp/k2.2.4/h5/k2.2.4/stock"
+NEW_REPOSITORY = "keras-matrix-test-new-user"
 
 
 @pytest.fixture(scope="module")
-def client(shared_folder):
-    done = shared_folder.run("build", "k2.2.4", "--runtime", "docker")
-    assert done.returncode == 0, done.stderr
+def client():
     return docker.from_env()
 
 
-def test_a_shell_is_in_the_sandbox_too(client, folder):
+def test_a_shell_is_in_the_sandbox_too(folder):
     script = """
         echo "networks: $(ls /sys/class/net | xargs)"
         [ "$(id -u)" != 0 ] && echo "not root"
@@ -38,11 +38,52 @@ def test_a_shell_is_in_the_sandbox_too(client, folder):
     ]
 
 
-def test_an_image_stands_alone(client):
+@pytest.fixture
+def new_user(folder):
+    """Runs a command with no cache or image at first, and a umask that hides each file from a container."""
+    own = {"KERAS_MATRIX_CACHE": str(folder.path / "cache"), "KERAS_MATRIX_REPOSITORY": NEW_REPOSITORY}
+
+    def run(*arguments, typed=""):
+        done = folder.run(*arguments, typed=typed, KERAS_MATRIX_RUNTIME="docker", **own)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done
+
+    usual = os.umask(0o077)
+    yield run
+    os.umask(usual)
+    run("clean")
+
+
+def test_cells_run_on_mounted_layers_until_build_makes_an_image_that_stands_alone(client, folder, new_user):
+    new_user("run", CONTROL)
+    assert folder.cells()[CONTROL]["verdict"] == "pass"
+    [base] = client.images.list(NEW_REPOSITORY)
+    assert ":base-" in base.tags[0]
+    where = "python -c 'import keras; print(keras.__file__)'\n"
+    modes = "grep -E ' /(usr/local|opt/)' /proc/mounts | cut -d' ' -f4 | cut -c1-2 | xargs\n"
+    assert new_user("cell", CONTROL, "--shell", typed=where + modes).stdout.splitlines()[-2:] == [
+        "/opt/keras/lib/python3.7/site-packages/keras/__init__.py",
+        "ro ro ro ro",
+    ]
+
+    layers = sorted((folder.path / "cache/layers").glob("*/lib/**/*.py"))
+    assert "Installing" not in new_user("build", "k2.2.4").stderr
+    assert sorted((folder.path / "cache/layers").glob("*/lib/**/*.py")) == layers
+    image = client.images.get(f"{NEW_REPOSITORY}:k2.2.4")
     command = ["python", "-c", "import keras; print(keras.__version__)"]
-    image = client.images.get(f"{repository()}:k2.2.4")
     assert client.containers.run(image, command, remove=True, network_mode="none") == b"2.2.4\n"
     assert not [setting for setting in image.attrs["Config"]["Env"] if "://" in setting or "CERT" in setting]
+
+    new_user("clean", "environments")
+    assert "Installing" not in new_user("run", CONTROL, "--no-cache").stderr
+    assert folder.cells()[CONTROL]["verdict"] == "pass"
+
+
+def test_an_image_of_what_no_run_has_installed_keeps_no_copy_of_its_tensorflow(client, folder, new_user):
+    new_user("build", "k2.2.4")
+    assert not list((folder.path / "cache").glob("**/site-packages/tensorflow*"))
+    command = ["python", "-c", "import tensorflow; print(tensorflow.__version__[:4])"]
+    assert client.containers.run(f"{NEW_REPOSITORY}:k2.2.4", command, remove=True) == b"1.15\n"
 
 
 def test_clean_removes_our_images_and_containers_and_no_others(client, folder):

@@ -171,15 +171,14 @@ class Rig:
 
 @pytest.fixture(scope="session")
 def build():
-    """In the shared cache, under its locks."""
+    """In the shared cache, under its locks. Both runtimes use the same layers."""
     done = set()
 
-    def ensure(runtime, environment="k2.2.4"):
-        for pair in {(environment, "local"), (environment, runtime)} - done:
-            subprocess.run(
-                [sys.executable, "-m", "keras_matrix", "build", pair[0], "--runtime", pair[1]], check=True
-            )
-            done.add(pair)
+    def ensure(environment="k2.2.4"):
+        if environment not in done:
+            command = [sys.executable, "-m", "keras_matrix", "build", environment, "--runtime", "local"]
+            subprocess.run(command, check=True)
+            done.add(environment)
 
     return ensure
 
@@ -189,7 +188,7 @@ def rig(folder, build, request):
     """On the test's `runtime`; else on Docker if the test is marked so; else on the local one."""
     wants_docker = request.node.get_closest_marker("docker")
     rig = Rig(folder, "docker" if wants_docker else "local")
-    build(rig.runtime)
+    build()
     yield rig
     for process in rig.started:
         process.kill()

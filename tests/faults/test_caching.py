@@ -19,7 +19,7 @@ def rerun(rig, *arguments):
 
 
 def test_a_change_reruns_the_cells_that_it_can_reach_and_no_others(rig, build):
-    build("local", "k2.15")
+    build("k2.15")
     copy = rig.folder.path / "checkout"
     for package in ("keras_matrix", "keras_probe", "keras_shims"):
         shutil.copytree(PACKAGE.parent / package, copy / "harness" / package)

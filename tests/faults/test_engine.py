@@ -8,7 +8,8 @@ import threading
 import docker
 import pytest
 
-from keras_matrix.runtimes.engine import FOLDER_LABEL, repository
+from keras_matrix.runtimes.base_image import bootstrapped_tag
+from keras_matrix.runtimes.engine import FOLDER_LABEL
 
 pytestmark = [pytest.mark.docker, pytest.mark.tensorflow]
 
@@ -102,7 +103,7 @@ def test_a_container_that_a_killed_run_never_started_is_removed_and_no_other_is(
     [ours] = rig.containers()
     client = docker.from_env()
     labels = {FOLDER_LABEL: client.containers.get(ours).labels[FOLDER_LABEL]}
-    theirs = client.containers.create(f"{repository()}:k2.2.4", labels=labels)
+    theirs = client.containers.create(bootstrapped_tag(), "true", labels=labels)
     try:
         rig.variables.clear()
         rig.run()

@@ -85,11 +85,12 @@ def test_in_a_build(rig, unbuilt):
 
 @pytest.mark.docker
 def test_in_the_build_of_an_image(rig, unbuilt):
-    run = rig.start("run")
+    run = rig.start("build", "loader")
     rig.wait_for(lambda: "Building the image of Keras 2.2.5" in run.log.read_text())
     run.kill()
     rig.assert_nothing_is_left()
     assert "Building the image of Keras 2.2.5 on tf1.15:" not in run.log.read_text(), "it had finished"
+    rig.finish(rig.start("build", "loader"), 0)
     rig.run()
     assert rig.folder.results()["environments"]["loader"]["keras"] == "2.2.5"
 

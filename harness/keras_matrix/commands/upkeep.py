@@ -44,14 +44,15 @@ def build(
     runtime: RuntimeName = RuntimeChoice.AUTO,
     workers: Workers = 0,
 ) -> None:
-    """Build the named environments, or else all of a profile's."""
+    """Build the named environments, or else all of a profile's. Under Docker, each becomes an image."""
     project, progress = Project(config), Progress()
     cells = [] if names else plan_profile(project, profile)
     require_usable(project, cells)
     names = names or list(
         dict.fromkeys([*environments_of(cells), *(environment_name(project, c) for c in cells)])
     )
-    with open_session(project, [], names, Options(runtime, workers), progress) as session:
+    options = Options(runtime, workers, makes_images=True)
+    with open_session(project, [], names, options, progress) as session:
         failures = {name: session.unavailable[name][1] for name in names if name not in session.environments}
         raise_any(failures | build_environments(session, session.environments, progress))
     print(f"Built for the {session.runtime.name} runtime: {', '.join(names)}")

@@ -37,6 +37,11 @@ for path in sorted(paths)[int(share) :: int(shares)]:
 """
 
 
+def folder_of(layer: Layer, cache: Cache) -> Path:
+    """Where the cache has it, or will have it."""
+    return cache.root / "layers" / layer.key
+
+
 def cached_tree(layer: Layer, cache: Cache, progress: Progress) -> Path:
     return cache.ensure("layers", layer.key, lambda folder: install(layer, folder, cache, progress))
 

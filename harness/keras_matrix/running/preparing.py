@@ -43,7 +43,7 @@ def build_environments(session: Session, names: Iterable[str], progress: Progres
 
 
 def _check_cuda_libraries(session: Session, name: str, progress: Progress) -> None:
-    """Needs no GPU, so that a broken image is found where it is built and not on a GPU runner."""
+    """Needs no GPU, so that a broken environment is found where it is built and not on a GPU runner."""
     probe = Probe(session.runtime, session.environments[name], session.code, session.cache, fresh=True)
     with probe, probe.job("libraries", {}, session.timeout) as (report, _):
         if fault := library_fault(report):

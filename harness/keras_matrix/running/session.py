@@ -47,6 +47,7 @@ class Options:
     fixed_copy: Path | None = None  # Where a `fix` cell leaves its copy. The suffix chooses the format.
     no_code: bool = False  # A `fix` cell lifts the user's classes, even those that would run.
     successor: Successor | None = None  # What a cell loads in the place of its fixture's file.
+    makes_images: bool = False  # Under Docker, each environment becomes an image that stands alone.
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Session:
     @cached_property
     def runtime(self) -> Runtime:
         """That of the environments which are built here."""
-        return choose_runtime(self.options.runtime, self.cache, Progress())
+        return choose_runtime(self.options.runtime, self.cache, Progress(), self.options.makes_images)
 
     def runtime_of(self, environment: LockedEnvironment) -> Runtime:
         runtime = self.unchecked_runtime(environment)

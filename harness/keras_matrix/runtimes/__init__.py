@@ -18,13 +18,15 @@ class RuntimeChoice(StrEnum):
     LOCAL = "local"
 
 
-def choose_runtime(choice: RuntimeChoice, cache: Cache, progress: Progress) -> Runtime:
+def choose_runtime(
+    choice: RuntimeChoice, cache: Cache, progress: Progress, makes_images: bool = False
+) -> Runtime:
     if choice is RuntimeChoice.LOCAL:
         return LocalRuntime(cache)
     from .docker import DockerRuntime  # The SDK is slow to import.
 
     try:
-        return DockerRuntime.prepare(cache, progress)
+        return DockerRuntime.prepare(cache, progress, makes_images)
     except InfrastructureError as error:
         if choice is RuntimeChoice.DOCKER:
             raise InfrastructureError(f"{error}\nOr do without Docker: --runtime local.") from error

@@ -17,7 +17,7 @@ from ..system.copying import make_folder
 from ..system.progress import Progress
 from . import census
 from .container import Container
-from .docker import DockerRuntime, reach_engine
+from .docker import ContainerRuntime, Contents, reach_engine
 from .engine import engine
 from .interface import Workspace
 from .sandbox import sandbox_options, user_for
@@ -27,7 +27,7 @@ ABSENT = r"(?i)executable file.* not found|no such file or directory"  # The eng
 
 
 @dataclass
-class ImageRuntime(DockerRuntime):
+class ImageRuntime(ContainerRuntime):
     def build(self, environment: LockedEnvironment, progress: Progress) -> None:
         pass
 
@@ -35,9 +35,9 @@ class ImageRuntime(DockerRuntime):
         assert environment.census
         return str(environment.census.image)
 
-    def python(self, environment: LockedEnvironment) -> str:
+    def contents(self, environment: LockedEnvironment) -> Contents:
         assert environment.census
-        return environment.census.executable
+        return Contents(self.identity(environment), environment.census.executable)
 
 
 def census_of_image(title: str, place: str, cache: Cache) -> Census:

@@ -1,4 +1,4 @@
-"""The images of environments: one for each stack, and a small layer on that for each Keras.
+"""The images that `build` makes: one for each stack, and a small layer on that for each Keras.
 
 Files are installed on the host and then sent to the engine. Builds therefore use the user's index, proxy
 and CA settings as they are, and none of those can end up in an image.
@@ -8,6 +8,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from pathlib import Path
+from typing import Any
 
 from ..environments import trees
 from ..environments.conda import PREFIX
@@ -41,6 +42,11 @@ def tag_of(layer: Layer) -> str:
     return f"{repository()}:layer-{digest(RECIPE, layer.key)}"
 
 
+def is_built(environment: LockedEnvironment) -> bool:
+    with engine("Docker could not list its images") as client:
+        return has_image(client, tag_of(environment.top))
+
+
 def ensure_environment(environment: LockedEnvironment, cache: Cache, progress: Progress) -> None:
     _, stack, keras = environment.top.chain
     _ensure(tag_of(keras), cache, lambda: _add_keras(keras, stack, cache, progress))
@@ -56,8 +62,14 @@ def _ensure(tag: str, cache: Cache, build: Callable[[], None]) -> None:
 
 
 @contextlib.contextmanager
-def _installing(layer: Layer, cache: Cache, progress: Progress) -> Iterator[tuple[Path, Future[None]]]:
-    """A scratch folder, and the work of filling it, which goes on beside the block."""
+def _installing(layer: Layer, cache: Cache, progress: Progress) -> Iterator[tuple[Path, Future[Any]]]:
+    """Its folder, and the work of filling it, which goes on beside the block.
+
+    A layer that no run has put in the cache is installed in a scratch folder, so that it is not kept twice.
+    """
+    if (cached := trees.folder_of(layer, cache)).exists():
+        yield cached, in_background(lambda: trees.cached_tree(layer, cache, progress))
+        return
     with cache.scratch() as tree:
         installed = in_background(lambda: trees.install(layer, tree, cache, progress))
         try:
@@ -72,6 +84,7 @@ def _add_keras(keras: Layer, stack: Layer, cache: Cache, progress: Progress) -> 
         _ensure(tag_of(stack), cache, lambda: _import_stack(stack, cache, progress))
         installed.result()
         context = Archive()
+        context.leave_out(f"keras/{manifest.NAME}")
         context.add(tree, "keras")
         context.add(DOCKERFILE.resolve(), "Dockerfile")
         with progress.step(f"Building the image of {keras.title}"):
@@ -89,7 +102,7 @@ def _import_stack(stack: Layer, cache: Cache, progress: Progress) -> None:
         files.leave_out(f"{ROOT}/{manifest.NAME}")
         files.add(trees.cached_tree(stack.chain[0], cache, progress), ROOT)
         files.wait_for(installed)  # The engine unpacks those while TensorFlow is downloaded.
-        files.add(tree, ROOT, consume=True)
+        files.add(tree, ROOT, consume=tree != trees.folder_of(stack, cache))
         settings = [*SETTINGS, f"LABEL {IMAGE_LABEL}={repository()}"]
         with progress.step(f"Building the image of {stack.title}"):
             import_image(files.stream(), tag_of(stack), settings, f"Docker could not import {stack.title}")

@@ -1,4 +1,4 @@
-"""The local runtime: a virtual environment that links an environment's layers from the cache."""
+"""The local runtime: each process runs on the host, in its environment's linked layers."""
 
 import contextlib
 import os
@@ -8,13 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..environments import cuda_layout, trees
 from ..environments.layers import LockedEnvironment
-from ..system.cache import Cache, digest
+from ..system.cache import Cache
 from ..system.gpus import driver_folders
-from ..system.processes import in_parallel, run_tool
 from ..system.progress import Progress
 from .interface import Process, Workspace, process_variables
+from .linked_layers import LinkedLayers
 
 
 @dataclass
@@ -23,18 +22,7 @@ class LocalRuntime:
     name: str = "local"
 
     def build(self, environment: LockedEnvironment, progress: Progress) -> None:
-        top = environment.top
-        python, *_ = chain = in_parallel(
-            lambda layer: trees.cached_tree(layer, self.cache, progress), top.chain, len(top.chain)
-        )
-
-        def make(folder: Path) -> None:
-            command = [python / "bin/python", "-I", "-m", "venv", "--without-pip", folder]
-            run_tool(list(map(str, command)), failure=f"Could not create {environment.name}.")
-            links = [f"import site; site.addsitedir({str(tree / top.site_packages)!r})\n" for tree in chain]
-            (folder / top.site_packages / "layers.pth").write_text("".join(links))
-
-        self.cache.ensure("venvs", self._venv(environment).name, make)
+        LinkedLayers(environment.top, self.cache).build(progress)
 
     def identity(self, environment: LockedEnvironment) -> str:
         return environment.top.key
@@ -62,21 +50,11 @@ class LocalRuntime:
         return subprocess.call(["bash", "--norc"], cwd=workspace.inputs, env=variables)
 
     def python(self, environment: LockedEnvironment) -> Path:
-        return self._venv(environment) / "bin/python"
-
-    def _venv(self, environment: LockedEnvironment) -> Path:
-        # It holds absolute paths, so a moved cache needs a new one.
-        return self.cache.root / "venvs" / digest(environment.top.key, self.cache.root)
+        return LinkedLayers(environment.top, self.cache).python
 
     def located(self, environment: LockedEnvironment) -> dict[str, str]:
         """The variables that lead to its programs and libraries."""
-        venv = self._venv(environment)
-        located = {"PATH": f"{venv / 'bin'}:{os.defpath}", "VIRTUAL_ENV": str(venv)}
-        for layer in environment.top.chain:
-            if (cuda := self.cache.root / "layers" / layer.key / cuda_layout.FOLDER).exists():
-                located["LD_LIBRARY_PATH"] = str(cuda / "lib64")
-                located["XLA_FLAGS"] = f"--xla_gpu_cuda_data_dir={cuda}"
-                located["PATH"] += f":{cuda / 'bin'}"
+        located = LinkedLayers(environment.top, self.cache).variables()
         if environment.gpu and (drivers := driver_folders()):
             located["LD_LIBRARY_PATH"] = ":".join([*filter(None, [located.get("LD_LIBRARY_PATH")]), *drivers])
         return located

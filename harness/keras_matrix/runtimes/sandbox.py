@@ -35,6 +35,10 @@ def user_for(facts: Mapping[str, Any]) -> str:
     return f"{os.getuid()}:{os.getgid()}" if os.getuid() else NOBODY
 
 
+def read_only(folder: Path, place: Path) -> Mount:
+    return Mount(str(place), str(folder), type="bind", read_only=True)
+
+
 def sandbox_options(image: str, workspace: Workspace, user: str) -> dict[str, Any]:
     """A model file is code, so it gets no network, no privileges, and one folder to write in."""
     memory = memory_limit() + SERVER_BYTES
@@ -43,7 +47,7 @@ def sandbox_options(image: str, workspace: Workspace, user: str) -> dict[str, An
         "labels": labels_for(workspace.inputs),
         "working_dir": str(INSIDE.outputs),
         "mounts": [
-            Mount(str(INSIDE.inputs), str(workspace.inputs), type="bind", read_only=True),
+            read_only(workspace.inputs, INSIDE.inputs),
             Mount(str(INSIDE.outputs), str(workspace.outputs), type="bind"),
         ],
         "user": user,

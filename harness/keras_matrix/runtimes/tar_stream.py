@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from ..system.host import cores
 
@@ -36,7 +37,7 @@ class Archive:
         """A file or folder, owned by root and readable by all. `consume` deletes each file once sent."""
         self._parts.append(self._members(path, name, consume))
 
-    def wait_for(self, work: Future[None]) -> None:
+    def wait_for(self, work: Future[Any]) -> None:
         """The later parts are read once it is done. If it fails, so does the stream."""
 
         def nothing() -> Iterator[bytes]:

@@ -1,6 +1,8 @@
 """Copying files for an environment or for a user's app to read."""
 
+import os
 import shutil
+import stat
 from pathlib import Path
 
 from ..errors import InfrastructureError
@@ -31,3 +33,13 @@ def copy_plain(source: Path, target: Path) -> None:
 def make_folder(path: Path, mode: int) -> None:
     path.mkdir(exist_ok=True)
     path.chmod(mode)
+
+
+def open_to_all(folder: Path) -> None:
+    """A strict umask would hide it from a container's user. The folder itself is opened last, as the sign."""
+    if folder.stat().st_mode & stat.S_IXOTH:
+        return
+    for parent, _, names in os.walk(folder, topdown=False):
+        for path in [*(Path(parent, name) for name in names), Path(parent)]:
+            if not path.is_symlink():
+                path.chmod(0o755 if path.stat().st_mode & stat.S_IXUSR else 0o644)
