@@ -65,3 +65,11 @@ def test_a_folders_row_asks_for_the_class_that_was_not_given(user):
     done = user.run("check", ".", "--on", "k3.16", "--runtime", "local", "--json")
     advice = [row["advice"] for row in json.loads(done.stdout)["rows"] if row["model"] == "dense.h5"]
     assert advice == ["Add `--custom-objects FILE.py`, with a file that defines it."]
+
+
+def test_the_last_words_say_how_to_get_further(user):
+    own = ["--custom-objects", "layers.py", "--runtime", "local"]
+    checked = user.run("check", "dense.h5", "--on", "k3.16", *own)
+    assert "take them with `--inputs`" in " ".join(checked.stdout.split())
+    fixed = user.run("fix", "rescaling.h5", "--for", "k3.16", "-o", "other.keras", *own)
+    assert fixed.stdout.rstrip().endswith("add --no-code.")

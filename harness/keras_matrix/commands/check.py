@@ -12,7 +12,6 @@ from rich.console import Console
 
 from ..cells import TREATMENTS, Verdict
 from ..environments.on_demand import NEWEST_KERAS, announce
-from ..errors import UsageError
 from ..inspection import Blocker
 from ..planning.targets import choose
 from ..planning.user_models import Companions, UserModel, blockers_in, describe_model
@@ -45,9 +44,11 @@ from .model_options import (
     Inputs,
     Logs,
     ModelsPath,
+    More,
     Reference,
     TargetObjects,
     Timeout,
+    refuse_more,
 )
 from .options import AsJson, ConfigPath, NoCache, RuntimeName, Trust, Workers
 
@@ -59,7 +60,7 @@ ON_HELP = (
 
 def check(
     path: ModelsPath,
-    more: Annotated[list[str] | None, typer.Argument(metavar="", hidden=True)] = None,
+    more: More = None,
     on: Annotated[list[str] | None, typer.Option("--on", metavar="ENV...", help=ON_HELP)] = None,
     architecture: Architecture = None,
     custom_objects: CustomObjects = None,
@@ -78,11 +79,8 @@ def check(
     no_cache: NoCache = False,
 ) -> None:
     """Say whether your model works in other Keras releases, what stops it, and whether a repair helps."""
-    if more and not on:
-        raise UsageError(
-            f"Expected one model, and found '{more[0]}' too. To check several, give the folder that holds "
-            "them. Quote a path that has spaces."
-        )
+    if not on:  # After `--on`, they are further places to try it.
+        refuse_more(more)
     project, progress, console = Project(config, reference), Progress(), standard_output()
     companions = Companions(architecture, custom_objects, inputs, assume_backend, target_objects)
     texts = [*(on or [NEWEST_KERAS]), *(more or [])]

@@ -43,9 +43,11 @@ from .model_options import (
     CustomObjects,
     Inputs,
     ModelsPath,
+    More,
     Reference,
     TargetObjects,
     Timeout,
+    refuse_more,
 )
 from .options import AsJson, ConfigPath, NoCache, RuntimeName, Trust
 
@@ -61,6 +63,7 @@ def fix(
     path: ModelsPath,
     target: Annotated[str, typer.Option("--for", metavar="ENV", help=FOR_HELP)],
     out: Annotated[Path, typer.Option("-o", "--output", metavar="OUT", help=OUT_HELP)],
+    more: More = None,
     architecture: Architecture = None,
     custom_objects: CustomObjects = None,
     target_objects: TargetObjects = None,
@@ -77,6 +80,7 @@ def fix(
     no_cache: NoCache = False,
 ) -> None:
     """Write a copy that plain `load_model` opens, if it is proven to predict as the original did."""
+    refuse_more(more)
     project, progress, console = Project(config, reference), Progress(), standard_output()
     companions = Companions(architecture, custom_objects, inputs, assume_backend, target_objects)
     options = Options(runtime, use_cache=not no_cache, trust=trust, timeout=timeout, no_code=no_code)
@@ -147,7 +151,8 @@ def _write_copy(
             publish(draft, out)
             results.output, results.edits = str(out), list(map(describe_edit, finished.result.passes))
             results.lifted = finished.lifted
-            results.supplied = results.supplied if finished.custom_objects else []
+        if (results.output or finished.result.verdict is Verdict.WRONG) and not finished.custom_objects:
+            results.supplied = []  # The copy was loaded without them.
     if finished.result.verdict is Verdict.ERROR:
         progress.say(printable(finished.log))
     return results

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from ..errors import UsageError
+
 
 class Backend(StrEnum):
     TENSORFLOW = "tensorflow"
@@ -20,6 +22,7 @@ ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model's file
 ModelsPath = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A model's file or folder, or a folder of several models.")
 ]
+More = Annotated[list[str] | None, typer.Argument(metavar="", hidden=True)]
 Architecture = Annotated[
     Path | None,
     typer.Option(
@@ -64,3 +67,12 @@ Logs = Annotated[bool, typer.Option("--logs", help="Print the log of each load t
 AllowUnverified = Annotated[
     bool, typer.Option("--allow-unverified", help="Accept a model whose predictions could not be compared.")
 ]
+
+
+def refuse_more(more: list[str] | None) -> None:
+    """For the arguments that follow a `ModelsPath`."""
+    if more:
+        raise UsageError(
+            f"Expected one model, and found '{more[0]}' too. For several, give the folder that holds "
+            "them. Quote a path that has spaces."
+        )

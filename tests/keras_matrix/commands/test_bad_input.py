@@ -108,6 +108,7 @@ def test_an_unknown_cell_id_is_explained(folder, cell_id, says):
         (["clean", "model"], "Did you mean 'models'?"),
         (["clean", "models", "--keep-fixtures"], "Leave out either"),
         (["check", "a.h5", "b.h5"], "give the folder that holds them"),
+        (["fix", "my", "model.h5", "--for", "k3.16", "-o", "c.keras"], "Quote a path that has spaces"),
         (["cell", "mlp"], "Unknown cell 'mlp'"),
         (["build", "k3.10"], "Did you mean 'k3.10.0'?"),
     ],
