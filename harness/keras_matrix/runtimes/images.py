@@ -86,7 +86,7 @@ def _add_keras(keras: Layer, stack: Layer, cache: Cache, progress: Progress) -> 
         context = Archive()
         context.leave_out(f"keras/{manifest.NAME}")
         context.add(tree, "keras")
-        context.add(DOCKERFILE.resolve(), "Dockerfile")
+        context.add(DOCKERFILE, "Dockerfile")
         with progress.step(f"Building the image of {keras.title}"):
             build_image(context.stream(), tag_of(keras), {"STACK": tag_of(stack)})
 

@@ -34,8 +34,11 @@ class Archive:
         self._names.add(name)
 
     def add(self, path: Path, name: str, consume: bool = False) -> None:
-        """A file or folder, owned by root and readable by all. `consume` deletes each file once sent."""
-        self._parts.append(self._members(path, name, consume))
+        """A file or folder, or a link to one, owned by root and readable by all.
+
+        Links inside it stay links. `consume` deletes each file once sent.
+        """
+        self._parts.append(self._members(path.resolve(), name, consume))
 
     def wait_for(self, work: Future[Any]) -> None:
         """The later parts are read once it is done. If it fails, so does the stream."""
