@@ -32,10 +32,10 @@ class InfrastructureError(MatrixError):
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, or else lists them."""
+    """A sentence that offers the nearest known name, or else lists them. Of many, it lists the shortest."""
     names = sorted(known)
     longer = [known for known in names if name and known.startswith(name)]
     if nearest := get_close_matches(name, longer, 1, 0.5) or get_close_matches(name, names, 1, 0.5):
         return f"Did you mean '{nearest[0]}'?"
-    shown = ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
+    shown = ", ".join(sorted(sorted(names, key=len)[:12])) + (" and others" if len(names) > 12 else "")
     return f"Choose from: {shown}." if names else "None is declared."

@@ -90,3 +90,9 @@ def test_an_index_out_of_reach_is_not_blamed_on_the_requirements(monkeypatch):
     monkeypatch.setenv("UV_OFFLINE", "1")
     with pytest.raises(InfrastructureError, match="Check the network"):
         locker.lock(name)
+
+
+def test_progress_tells_apart_two_environments_of_one_keras():
+    locker = Locker(Project(BUILTIN / "matrix.yaml"), Cache.from_settings(), Progress())
+    assert locker.lock("k2.2.4").top.title == "Keras 2.2.4 on tf1.15"
+    assert locker.lock("k2.2.4-theano").top.title == "Keras 2.2.4 on tf1.15 with theano==1.0.5"

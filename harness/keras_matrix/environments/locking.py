@@ -131,7 +131,8 @@ class Locker:
 
         # A stack with no pins of its own has its back end from conda-forge, beside the interpreter.
         inputs = digest(stack.python, stack.pins or stack.chain[0].pins, wanted, date)
-        title = f"Keras {spec.keras} on {spec.stack}"
+        added = f" with {', '.join(spec.packages)}" if spec.packages else ""
+        title = f"Keras {spec.keras} on {spec.stack}{added}"
         return _Request(LayerKind.KERAS, name, title, stack.python, inputs, resolve)
 
     def _resolver(self, environment: str) -> Callable[..., str]:

@@ -92,6 +92,7 @@ def test_pins_that_can_change_loading_are_kept_and_choose_the_python(project):
     ("text", "says"),
     [
         ("", "There is no environment ''"),
+        ("staging", "k2.15, k2.2.4"),
         ("k3.9.22x", "Did you mean 'k3.9.2'?"),
         ("tf2.15", "Did you mean 'tensorflow==2.15.*'?"),
         ("3.10", "Did you mean 'keras==3.10.*'?"),
