@@ -6,6 +6,8 @@ import contextlib
 import importlib
 import ntpath
 import os
+import shutil
+import tempfile
 from pathlib import Path
 from typing import Any, Callable, Iterator
 
@@ -81,6 +83,17 @@ def load(keras: Any, path: str, custom_objects: dict[str, Any] | None, **argumen
     model = keras.models.model_from_json(Path(architecture).read_text(encoding="utf-8"), custom_objects)
     model.load_weights(path)
     return model
+
+
+@contextlib.contextmanager
+def openable(keras: Any, job: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The first releases of Keras 3 open an archive for writing, so they get copies of a sandbox's inputs."""
+    with contextlib.ExitStack() as folders:
+        copies = {}
+        for key, path in job.items() if keras.__version__.startswith(("3.0.", "3.1.")) else ():
+            if str(path).endswith(".keras") and os.path.isfile(path):
+                copies[key] = shutil.copy(path, folders.enter_context(tempfile.TemporaryDirectory()))
+        yield {**job, **copies}
 
 
 @contextlib.contextmanager

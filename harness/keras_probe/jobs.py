@@ -54,8 +54,8 @@ def run(job: dict[str, Any]) -> None:
             report.facts["device"] = devices.prepare()
         report.record_warnings()
         framework.seed(keras)
-        with formats.path_separator(job["separator"]):
-            ACTIONS[job["action"]](keras, job, report)
+        with formats.path_separator(job["separator"]), formats.openable(keras, job) as given:
+            ACTIONS[job["action"]](keras, given, report)
     except BaseException as error:
         report.record_error(error)
     report.facts.update(finished=True, shims_imported="keras_shims" in sys.modules)
