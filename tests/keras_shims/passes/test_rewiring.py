@@ -1,10 +1,25 @@
 """The passes that rewire a model: masks, training flags, axis orders and shared layers."""
 
+import re
+
 import numpy as np
 import pytest
 
 from keras_shims import CannotRepair
-from keras_shims.form import Array, Call, Graph, Layer, Ref, Saved, Target, Version, Weight
+from keras_shims.form import (
+    Array,
+    Call,
+    Family,
+    Graph,
+    Layer,
+    Optimizer,
+    Ref,
+    Saved,
+    Target,
+    Training,
+    Version,
+    Weight,
+)
 from keras_shims.nesting import replace_refs
 from keras_shims.passes.driver import find_faults, prepare_rebuild
 from keras_shims.readers import open_saved
@@ -125,6 +140,56 @@ def test_a_training_flag_that_the_saver_overrode_does_not_start_to_bind(flag, lo
     model = functional(layer("Dropout", "d", X, call={"training": flag}, rate=0.5))
     repaired(model, K3_10, loader)
     assert formula(model) == "d(x)"
+
+
+@pytest.mark.parametrize("saver", [K2, K3_10])
+def test_an_idle_training_flag_does_not_turn_off_a_later_dropout(saver):
+    written = {"training": False} if saver == K3_10 else {}
+    dropout = layer("Dropout", "d", Ref("r"), call=written, rate=0.5)
+    model = functional(layer("SimpleRNN", "r", X, call={"training": False}), dropout)
+    repaired(model, saver, K3_16)
+    assert formula(model) == "d(r(x))"
+
+
+def dropouts(*flags):
+    """A chain of them, named a, b, c."""
+    return [
+        layer("Dropout", name, Ref(before), call={} if flag is None else {"training": flag}, rate=0.5)
+        for before, name, flag in zip("xab", "abc", flags, strict=False)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("saver", "loader", "flags", "becomes", "lost"),
+    [
+        (K2, K3_16, (None, True, None), "c(b(a(x), training=True), training=False)", "c"),
+        (K2, K3_16, (True, None, None), "c(b(a(x, training=True), training=False))", "bc"),
+        (K2, K3_16, (False, None, True), "c(b(a(x, training=False)), training=True)", "b"),
+        (K2, K3_16, (None, True, True), "c(b(a(x), training=True), training=True)", ""),
+        (K3_16, K2, (True, None, None), "c(b(a(x, training=True), training=True), training=True)", ""),
+        (K3_16, K2, (True, False, None), "c(b(a(x, training=True), training=False))", ""),
+        (K3_16, K3_16, (True, None, None), "c(b(a(x, training=True)))", ""),
+    ],
+)
+def test_a_training_flag_reaches_the_layers_that_it_reached_in_the_saver(saver, loader, flags, becomes, lost):
+    saved = Saved("keras", saver, functional(*dropouts(*flags)), "tensorflow")
+    saved.training = Training(Optimizer("SGD", {}, Family.KERAS_3), {})
+    find_faults(saved, Target(loader, lambda *_: True))
+    assert formula(saved.model) == becomes
+    assert "".join(re.findall(r"training mode of (\w)", " ".join(saved.lost))) == lost
+
+
+def test_a_nested_model_keeps_the_training_flag_that_it_is_called_with():
+    inner = functional(*dropouts(None, None), name="inner")
+    inner.calls = [Call([X], {"training": True})]
+    repaired(functional(inner), K2, K3_16)
+    assert formula(inner) == "b(a(x))"
+
+
+def test_a_training_flag_that_would_carry_on_in_a_sequential_is_refused():
+    chain = Graph([functional(*dropouts(True)), layer("Dropout", "later", rate=0.5)], sequential=True)
+    with pytest.raises(CannotRepair, match="'later' follows a call with training=True"):
+        repaired(Layer("Sequential", "net", graph=chain), K2, K3_16)
 
 
 def test_forced_dropout_is_kept_where_it_binds_and_refused_elsewhere():

@@ -1,6 +1,7 @@
 """A call's own `training` argument binds in Keras 2 and from 3.16. In between it is overridden.
 
-Those releases also write `training=False` into every call of a layer that has the argument.
+Those releases also write `training=False` into every call of a layer that has the argument. From 3.16 the
+argument carries on to every later layer, until another call gives its own.
 """
 
 from __future__ import annotations
@@ -16,7 +17,40 @@ from ...layer_kinds import PORTABLE
 from ..records import DECIDING, FOLLOWING, TRAINING_ONLY, Silent
 
 _FLAG = "training"
+_MODE_OF_HEIR = "the training mode of {}, which follows a call with training={}"
 _NOISE_SETTINGS = ("rate", "stddev", "dropout", "recurrent_dropout")
+
+
+@DECIDING.register(
+    "carried-training",
+    order=485,
+    fault="A call has `training=True`, which may reach other layers in {keras} than it did in {saver}.",
+    edit="gave their own `training` argument to the layers after a call with `training=True`",
+    modes=["forced-training-carried-on"],
+    silent=Silent.OTHER_RELEASES,
+)
+def contain_forced_training(saved: Saved, target: Target) -> bool:
+    """From Keras 3.16, one call's `training=True` carries on to the layers after it.
+
+    The pass tells those layers what the saver did. Where that is `training=False`, it holds in `fit` too,
+    and is named as lost.
+    """
+    if not _binds(saved.version) or _carries(saved.version) == _carries(target.version):
+        return False
+    first = heir = _first_heir(saved.model, True)
+    while heir is not None:
+        if not heir.calls:
+            raise CannotRepair(
+                f"The layer {heir.name!r} follows a call with training=True in a Sequential model, "
+                f"which Keras {target.version} treats differently.",
+                f"Use Keras {saved.version}.",
+            )
+        for call in heir.calls:
+            call.kwargs[_FLAG] = _carries(saved.version)
+        if _carries(target.version):
+            _lose(saved, _MODE_OF_HEIR.format(heir.name, True))
+        heir = _first_heir(saved.model, True)
+    return first is not None
 
 
 @DECIDING.register(
@@ -52,25 +86,31 @@ def keep_forced_training(saved: Saved, target: Target) -> bool:
     "forced-inference",
     order=40,
     fault="Its calls were saved with `training=False`, which may turn dropout off in `fit`.",
-    edit="dropped the `training=False` that Keras 3 wrote into calls",
+    edit="dropped each `training=False` that had no effect in the saver",
     modes=["dropout-off-in-training"],
 )
 def release_forced_inference(saved: Saved, target: Target) -> bool:
     """What `training=False` does to further training.
 
-    Keras 3.0 to 3.15 write the flag into each call, and it binds in 3.16 and in Keras 2.
+    Keras 3.0 to 3.15 write the flag into each call, and it binds in 3.16 and in Keras 2. From 3.16 it also
+    turns off the dropout of later layers, such as a new head's on a frozen base.
     """
-    calls = [(layer, call) for layer, call in _calls(saved.model, False) if _depends_on_it(layer)]
-    if _binds(saved.version) == _binds(target.version) or not calls:
+    calls = _calls(saved.model, False)
+    heeded = [layer for layer, _ in calls if _depends_on_it(layer)]
+    starts_to_carry = _carries(target.version) and not _carries(saved.version)
+    is_carried = starts_to_carry and _first_heir(saved.model, False) is not None
+    if not is_carried and (_binds(saved.version) == _binds(target.version) or not heeded):
         return False
-    if _binds(target.version):
-        for _, call in calls:
-            del call.kwargs[_FLAG]
-    elif saved.training is not None:
-        saved.lost.append(
-            f"the training=False with which {calls[0][0].name} is called, which `fit` overrides"
+    if not _binds(target.version):
+        return _lose(
+            saved, f"the training=False with which {heeded[0].name} is called, which `fit` overrides"
         )
-    return _binds(target.version) or saved.training is not None
+    idle = [call for layer, call in calls if not (_binds(saved.version) and layer in heeded)]
+    for call in idle:
+        del call.kwargs[_FLAG]
+    heir = _first_heir(saved.model, False)
+    is_lost = heir is not None and _lose(saved, _MODE_OF_HEIR.format(heir.name, False))
+    return is_lost or bool(idle)
 
 
 @FOLLOWING.register(
@@ -100,8 +140,33 @@ def is_replaced(layer: Layer, saved: Saved, target: Target) -> bool:
     return forced and _binds(saved.version) and not _binds(target.version)
 
 
+def _lose(saved: Saved, what: str) -> bool:
+    """Only a model that was compiled is taken to be trained further. Returns whether this one was."""
+    if saved.training is not None:
+        saved.lost.append(what)
+    return saved.training is not None
+
+
 def _binds(version: Version) -> bool:
     return not (3,) <= version < (3, 16)
+
+
+def _carries(version: Version) -> bool:
+    return version >= (3, 16)
+
+
+def _first_heir(model: Layer, flag: bool) -> Layer | None:
+    """The first layer that would heed `flag` only because a call before it, and not around it, has it."""
+    carried = None
+    enclosing: dict[Layer, bool] = {}
+    for layer in model.walk():
+        own = [call.kwargs[_FLAG] for call in layer.calls if isinstance(call.kwargs.get(_FLAG), bool)]
+        if own:
+            carried = own[-1]
+            enclosing.update(dict.fromkeys(layer.walk(), own[-1]))
+        elif carried is flag and enclosing.get(layer) is not flag and _depends_on_it(layer):
+            return layer
+    return None
 
 
 def _calls(model: Layer, flag: bool) -> list[tuple[Layer, Call]]:
