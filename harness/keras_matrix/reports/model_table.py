@@ -5,6 +5,7 @@ from dataclasses import astuple, dataclass, replace
 from textwrap import shorten
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
@@ -116,7 +117,8 @@ def show_rows(rows: Sequence[ModelRow], console: Console) -> None:
     shown = [index for index, title in enumerate(HEADER) if title != "tried in" or len(targets) > 1]
     if len(targets) == 1:
         console.print(printable(f"In {targets.pop()}:"), style="bold")
-    columns = (Column(HEADER[index], overflow="fold") for index in shown)
+    columns = [Column(HEADER[index], overflow="fold") for index in shown]
+    columns[0].no_wrap = all(cell_len(row.texts[0]) <= console.width // 3 for row in rows)
     table = Table(*columns, box=box.HORIZONTALS, show_lines=True, pad_edge=False)
     for row in rows:
         table.add_row(*(Text(row.texts[index]) for index in shown), style=None if row.is_accepted else "red")

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 import pytest
+from rich.console import Console
 
 from keras_matrix.errors import BAD_INPUT
 from keras_matrix.inspection import Members
-from keras_matrix.reports.model_table import row_for
+from keras_matrix.reports.model_table import ModelRow, row_for, show_rows
 from keras_matrix.reports.portfolio_report import PortfolioResults, show_portfolio
 from keras_matrix.reports.terminal import standard_output
 from keras_matrix.schemas.results import EnvironmentResult, ModeText
@@ -71,3 +72,14 @@ def test_a_folders_report_keeps_each_reason_for_doubt(result, capsys):
         True,
         True,
     )
+
+
+@pytest.mark.parametrize(("width", "is_whole"), [(120, True), (60, False)])
+def test_a_long_name_stays_on_one_line_where_there_is_room(capsys, width, is_whole):
+    name = "autoencoder_with_attention_v2.keras"
+    show_rows(
+        [ModelRow(name, "", "degraded as a fixed copy", "Why. " * 40, "Do. " * 20, True)],
+        Console(width=width),
+    )
+    shown = capsys.readouterr().out
+    assert (name in shown, shown.count("Why."), shown.count("Do.")) == (is_whole, 40, 20)
