@@ -39,7 +39,7 @@ def test_a_shell_is_in_the_sandbox_too(folder):
 
 
 def test_a_keras_that_opens_an_archive_for_writing_loads_one_in_the_sandbox(folder):
-    done = folder.run("cell", "mlp/k2.2.4/h5/k3.0.5/fix", "--runtime", "docker", "--no-cache")
+    done = folder.run("cell", "mlp/k2.2.4/h5/k3.0.5/fix", "--runtime", "docker")
     assert done.returncode == 0, done.stdout + done.stderr
     assert "k3.0.5/fix: pass" in done.stdout
 

@@ -120,9 +120,8 @@ def _objection(
         return f"happens only if {CONTENT_WORDS[signature.content]}"
     # A paste may have lost the frames above Keras's own. A pattern for the last frame can still be told.
     place = signature.raised_in
-    is_cut = (
-        bool(raised.frames) and all(map(is_library, raised.frames)) and not (place and r"\Z" in place.pattern)
-    )
+    shows_the_app = any(not (is_library(frame) or frame.is_partial) for frame in raised.frames)
+    is_cut = bool(raised.frames) and not shows_the_app and not (place and r"\Z" in place.pattern)
     if place and not is_cut and not re.search(place.pattern, raised.places, re.MULTILINE):
         return "is raised in a part of Keras that this log does not show"
     if signature.shows and not _search(signature.shows, raised.text.replace("`", "")):

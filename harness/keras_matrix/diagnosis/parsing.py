@@ -13,7 +13,7 @@ _TOKEN = re.compile(
     rf"""
     (?P<cause>The\ above\ exception\ was\ the\ direct\ cause)
   | (?P<context>During\ handling\ of\ the\ above\ exception)
-  | (?P<ignored>Exception\ ignored\ (?:in|on|while)|Error\ in\ atexit)
+  | (?P<ignored>Exception\ ignored\ (?:in|on|while)|Error\ in\ atexit|Jax\ plugin\ configuration\ error:\ \w+)
   | (?P<banner>Traceback\ \(most\ recent\ call\ last\)|Traceback:
       | Fatal\ Python\ error:\ .{{0,40}}?(?=$|Current|Thread))
   | (?P<footer>Container\ logs:)
@@ -43,10 +43,11 @@ CAUSE_FOLLOWS = "Exception encountered: "  # Keras puts it between a dump of the
 
 @dataclass(frozen=True)
 class LoggedFrame:
-    file: str  # With forward slashes, and perhaps cut at its start.
+    file: str  # With forward slashes.
     line: int  # 0 if it is not shown.
     function: str
     source: str = ""
+    is_partial: bool = False  # The log begins within its path.
 
     def __str__(self) -> str:
         return f"{self.file} {self.function}"
@@ -200,7 +201,7 @@ def _frame(token: str, after: str) -> LoggedFrame:
     file = parts["quoted"] or parts["cut"] or parts["bare"] or "<cell>"
     line = parts["line"] or parts["colon_line"] or (arrow[1] if arrow else 0)
     function = (parts["function"] or parts["qualified"] or "").rpartition(".")[2]
-    return LoggedFrame(re.sub(r"\\+", "/", file), int(line), function, source)
+    return LoggedFrame(re.sub(r"\\+", "/", file), int(line), function, source, bool(parts["cut"]))
 
 
 def _add_remarks(remarks: list[Remark], kind: str, token: str, after: str) -> None:

@@ -46,7 +46,7 @@ def test_the_releases_that_a_log_gives_hold_those_that_ran(diagnosed):
         # The canary's releases may be newer than the index, and tf-keras runs in the place of the loader's.
         if cell.loader != "canary" and cell.treatment != "legacy-keras" and ran.keras:
             keras, clues = ran.keras.removesuffix("-tf"), found.clues
-            shows_keras = any(frame.file.startswith("keras/") for frame in cell.error.frames)
+            shows_keras = any("-packages/keras/" in frame.file for frame in found.error.frames)
             assert keras in clues.keras or not (clues.keras or (shows_keras and found.error.frames[1:])), (
                 cell.id
             )

@@ -200,3 +200,18 @@ def test_a_dump_that_pushed_its_error_out_is_never_called_fine(traceback, explai
     signed = traceback(error + "}, 'keras_version': '2.2.4', 'backend': 'tensorflow'}")
     assert explain(as_a_space(signed))["modes"][0] == "json-without-modules"
     assert explain(traceback(error)[-2048:])["modes"] == ["unknown"]
+
+
+def test_a_path_that_a_space_cut_is_not_taken_for_the_apps_own_code(explain):
+    rest = '", line 740, in perform\n    raise it\nValueError: Dimension mismatch; shapes are (*, 1)\n'
+    assert explain(f"emwise.py{rest}")["modes"] == ["keras1-shared-axes-omitted"]
+    assert explain(f'  File "/app/emwise.py{rest}')["modes"] == ["unknown"]
+
+
+def test_jax_goes_on_after_the_traceback_of_its_gpu_plugin(explain):
+    found = explain(
+        "Jax plugin configuration error: Exception when calling jax_plugins.xla_cuda12.initialize()\n"
+        'Traceback (most recent call last):\n  File "/lib/jax/_src/xla_bridge.py", line 520, in discover\n'
+        "RuntimeError: operation cuInit(0) failed\n"
+    )
+    assert (found["modes"], list(found["noise"])) == ([], ["jax-plugin"])

@@ -88,6 +88,11 @@ FORMS = {
         f"{log}Exception ignored in: <function Pool.__del__ at 0x7f>\nTraceback (most recent call last):\n"
         "  File \"/app/pool.py\", line 3, in __del__\nTypeError: 'NoneType' object is not callable\n"
     ),
+    "JAX finds no GPU after it": lambda log: (
+        f"{log}Jax plugin configuration error: Exception when calling jax_plugins.xla_cuda12.initialize()\n"
+        'Traceback (most recent call last):\n  File "/app/jax/_src/xla_bridge.py", line 520, in discover\n'
+        "RuntimeError: operation cuInit(0) failed\n"
+    ),
     "gunicorn gives up after it": lambda log: (
         f'{log}Traceback (most recent call last):\n  File "/app/gunicorn/arbiter.py", line 530, in reap\n'
         "    raise HaltServer(reason)\ngunicorn.errors.HaltServer: <HaltServer 'Worker failed to boot.' 3>\n"
