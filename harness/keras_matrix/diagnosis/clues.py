@@ -115,7 +115,7 @@ def _python_offered(message: str) -> str | None:
 
 
 def is_library(frame: LoggedFrame) -> bool:
-    return bool(_LIBRARY.search(frame.file))
+    return bool(_LIBRARY.search(frame.short_file))
 
 
 def _forward(path: str) -> str:

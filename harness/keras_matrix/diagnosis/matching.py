@@ -97,11 +97,12 @@ def _weigh(
     mode: str, signature: Signature | LogSignature, raised: LoggedError, text: str, clues: Clues
 ) -> Match:
     hint = signature.hint
+    shown = "\n".join([raised.places, *(frame.file for frame in raised.frames), raised.text])
     return Match(
         mode,
         tuple(_conditions(signature, clues)),
         _objection(signature, raised, text, clues),
-        is_hinted=bool(hint and re.search(hint.pattern, f"{raised.places}\n{raised.text}", re.MULTILINE)),
+        is_hinted=bool(hint and re.search(hint.pattern, shown, re.MULTILINE)),
         is_in_the_bytes=clues.content is not None and signature.content == clues.content,
         is_general=isinstance(signature, LogSignature) and signature.is_general,
         caveat=signature.caveat,

@@ -50,7 +50,12 @@ class LoggedFrame:
     is_partial: bool = False  # The log begins within its path.
 
     def __str__(self) -> str:
-        return f"{self.file} {self.function}"
+        return f"{self.short_file} {self.function}"
+
+    @property
+    def short_file(self) -> str:
+        """Without the environment's own folder, which people often call `keras` or `tensorflow`."""
+        return re.sub(r"^.*/(?=(site|dist)-packages/)", "", self.file)
 
     @property
     def failing(self) -> str:
@@ -74,7 +79,7 @@ class LoggedError:
         lines = [str(frame) for frame in self.frames[:1]]
         for caller, frame in pairwise(self.frames):
             called = _LOADING.search(caller.failing.strip().partition("\n")[0])
-            if called and called[1] != frame.function and "keras/" in frame.file:
+            if called and called[1] != frame.function and "keras/" in frame.short_file:
                 lines.append(f"keras/hidden.py {called[1]}")
             lines.append(str(frame))
         return "\n".join(lines)

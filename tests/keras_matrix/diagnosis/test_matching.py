@@ -2,6 +2,8 @@
 
 import pytest
 
+from keras_matrix.diagnosis.clues import is_library
+
 LR = "ValueError: Argument(s) not recognized: {'lr': 0.0010000000474974513}"
 CAUSE = "\nThe above exception was the direct cause of the following exception:\n\n"
 CONTEXT = "\nDuring handling of the above exception, another exception occurred:\n\n"
@@ -215,3 +217,24 @@ def test_jax_goes_on_after_the_traceback_of_its_gpu_plugin(explain):
         "RuntimeError: operation cuInit(0) failed\n"
     )
     assert (found["modes"], list(found["noise"])) == ([], ["jax-plugin"])
+
+
+@pytest.mark.parametrize("environment", ["app", "keras", "tensorflow"])
+def test_an_environments_name_does_not_make_its_packages_part_of_keras(diagnosis_of, environment):
+    frames = "".join(
+        f'  File "/conda/envs/{environment}/lib/python3.10/site-packages/{file}", line 16, in <module>\n'
+        for file in ("flask/helpers.py", "keras/layers.py")
+    )
+    error = diagnosis_of(f"Traceback (most recent call last):\n{frames}KeyError: 0\n").error
+    assert list(map(is_library, error.frames)) == [False, True]
+    assert error.places.splitlines()[0] == "site-packages/flask/helpers.py <module>"
+
+
+@pytest.mark.parametrize(("folder", "is_hinted"), [("C:\\Python310\\Lib", True), ("/usr/lib/python3", False)])
+def test_a_windows_path_hints_at_the_fault_of_windows(diagnosis_of, folder, is_hinted):
+    found = diagnosis_of(
+        f'  File "{folder}/site-packages/keras/saving.py", line 1, in load_model\n'
+        "ValueError: Layer 'dense' expected 2 variables, but received 0 variables during loading.\n"
+    )
+    hinted = {one.mode: one.is_hinted for one in found.matches.fitting}
+    assert hinted["posix-archive-on-windows"] is is_hinted
