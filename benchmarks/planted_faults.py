@@ -7,6 +7,7 @@ KERAS_MATRIX_EVIDENCE. Each is proven as a user's file is, and then loaded stock
 import json
 import os
 import random
+import re
 import shutil
 import sys
 from collections import defaultdict
@@ -37,16 +38,20 @@ LOADER = "k3.16"
 LEFT_OUT = ("broken-", "app-", "lines-")
 EACH_KIND_IN_A_MODEL = 4
 TIMEOUT = 600
-# By model, the kind and detail of faults that change nothing in it, whatever the input.
+# By model, a pattern for the "kind: detail" of faults that change nothing in it, whatever the input.
 WITHOUT_EFFECT = {
+    # Keras 3.16 carries `training=True` on to the second normalization, which then reads no statistics.
+    "forced-training-first.py": r".*: (/layers/batch_normalization_1/vars/[23]( and )?)+",
     # It scales a single score, whose softmax is 1.
-    "masked-attention.py": ("zeroed bias or statistic", "/layers/additive_attention/vars/0"),
+    "masked-attention.py": "zeroed bias or statistic: /layers/additive_attention/vars/0",
     # Over all 45,144 pairs of tokens, no ReLU gives more than 5.46.
-    "ncf_model.keras": ("another activation", "Dense activation=relu to relu6"),
+    "ncf_model.keras": "another activation: Dense activation=relu to relu6",
+    # A single value less its own mean is 0, however it is scaled.
+    "normalized-single-value.py": "another epsilon: .*|zeroed .*: /layers/layer_normalization/vars/0",
     # The lookup's own copy is read after this one.
-    "text-tf-idf.py": ("zeroed bias or statistic", "/layers/text_vectorization/vars/idf_weights"),
+    "text-tf-idf.py": "zeroed bias or statistic: /layers/text_vectorization/vars/idf_weights",
     # These rows are for the padding after the last of 18 words.
-    "text-vectorization.py": ("two rows swapped", "/layers/dense/vars/0"),
+    "text-vectorization.py": "two rows swapped: /layers/dense/vars/0",
 }
 
 
@@ -192,6 +197,6 @@ def _sound_archive(source: Path, probe: Probe, folder: Path) -> dict[str, Path]:
 def _sample(archive: Archive, model: str, each_kind: int) -> list[Fault]:
     kinds, chooser = defaultdict(list), random.Random(model)
     for fault in faults_in(archive):
-        if (fault.kind, fault.detail) != WITHOUT_EFFECT.get(model):
+        if not re.fullmatch(WITHOUT_EFFECT.get(model, ""), f"{fault.kind}: {fault.detail}"):
             kinds[fault.kind].append(fault)
     return [fault for some in kinds.values() for fault in chooser.sample(some, min(each_kind, len(some)))]
