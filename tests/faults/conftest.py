@@ -119,12 +119,8 @@ class Rig:
 
     def asking(self):
         """The file by which a job asks for its order, once one does. It holds the fork server's id."""
-
-        def find():
-            assert any(run.poll() is None for run in self.started), self.started[-1].log.read_text()
-            return [path for path in self.cache.glob("tmp/*/outputs/*/asking") if path.read_text()]
-
-        return self.wait_for(find)[0]
+        files = "tmp/*/outputs/*/asking"
+        return self.reaches(lambda: [path for path in self.cache.glob(files) if path.read_text()])[0]
 
     def answer(self, order):
         asking = self.asking()
@@ -153,6 +149,15 @@ class Rig:
 
     def assert_nothing_is_left(self):
         self.wait_for(lambda: not self.processes() and not self.containers(), 30)
+
+    def reaches(self, condition):
+        """Waits for a state that a run stays in. A run that ends first fails the test, with its output."""
+
+        def while_running():
+            assert any(run.poll() is None for run in self.started), self.started[-1].log.read_text()
+            return condition()
+
+        return self.wait_for(while_running)
 
     def wait_for(self, condition, seconds=180):
         deadline = time.monotonic() + seconds

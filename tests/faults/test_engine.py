@@ -97,7 +97,7 @@ def test_a_container_that_a_killed_run_never_started_is_removed_and_no_other_is(
     rig.declare({"model": "pass"})
     proxy.last_words = b"/attach"
     run = rig.start("run")
-    rig.wait_for(proxy.is_silent.is_set)
+    rig.reaches(proxy.is_silent.is_set)
     run.kill()
     run.wait()
     [ours] = rig.containers()

@@ -11,16 +11,39 @@ import pytest
 
 from keras_matrix.project.locations import BUILTIN
 from keras_matrix.runtimes.images import tag_of
+from keras_matrix.system.host import cores
 
 pytestmark = pytest.mark.tensorflow
 
 # A terminal sends Ctrl-C to the whole group. The others reach only the process that was started.
 STOPS = [(os.killpg, signal.SIGINT, 130), (os.kill, signal.SIGTERM, 130), (os.kill, signal.SIGKILL, -9)]
 
+# Each makes a short step last, so that a stop cannot come too late, and nothing ends of its own accord.
+STALLED_COMPILERS = """
+from keras_matrix.environments import trees
+trees.COMPILE += "import time; time.sleep(600)"
+"""
+STALLED_UPLOAD = """
+import time
+from keras_matrix.runtimes import images
 
-def stop_in_each_way(rig, has_begun, *arguments):
+def stalling(blocks):
+    yield next(blocks)
+    print("The upload has stalled.", flush=True)
+    time.sleep(600)
+
+build_image = images.build_image
+images.build_image = lambda blocks, *others: build_image(stalling(blocks), *others)
+"""
+
+
+def command_with(fault, *arguments):
+    return [sys.executable, "-c", f"{fault}\nimport keras_matrix.__main__", *arguments]
+
+
+def stop_in_each_way(rig, has_begun, *arguments, command=None):
     for send, stop, code in STOPS:
-        run = rig.start("run", *arguments)
+        run = rig.start("run", *arguments, command=command)
         has_begun()
         send(run.pid, stop)
         assert ("Interrupted" in rig.finish(run, code)) == (code == 130)
@@ -33,7 +56,7 @@ def test_in_a_cell(rig, runtime):
     rig.declare({"done": "pass", "stopped": "ask", "waiting": "ask"})
 
     def has_begun():
-        rig.wait_for(lambda: list(rig.cache.glob("observations/*")))
+        rig.reaches(lambda: list(rig.cache.glob("observations/*")))
         rig.asking()
 
     stop_in_each_way(rig, has_begun, "-n", 2)
@@ -75,9 +98,9 @@ def unbuilt(rig):
 
 def test_in_a_build(rig, unbuilt):
     def is_compiling():
-        return sum("compileall" in command for command in rig.processes().values()) > 1
+        return sum("compileall" in command for command in rig.processes().values()) == cores()
 
-    stop_in_each_way(rig, lambda: rig.wait_for(is_compiling))
+    stop_in_each_way(rig, lambda: rig.reaches(is_compiling), command=command_with(STALLED_COMPILERS, "run"))
     assert not (rig.cache / "layers" / unbuilt.key).exists()
     rig.run()
     assert rig.folder.results()["environments"]["loader"]["keras"] == "2.2.5"
@@ -85,11 +108,11 @@ def test_in_a_build(rig, unbuilt):
 
 @pytest.mark.docker
 def test_in_the_build_of_an_image(rig, unbuilt):
-    run = rig.start("build", "loader")
-    rig.wait_for(lambda: "Building the image of Keras 2.2.5" in run.log.read_text())
+    run = rig.start(command=command_with(STALLED_UPLOAD, "build", "loader"))
+    rig.reaches(lambda: "The upload has stalled" in run.log.read_text())
     run.kill()
     rig.assert_nothing_is_left()
-    assert "Building the image of Keras 2.2.5 on tf1.15:" not in run.log.read_text(), "it had finished"
+    assert not docker.from_env().images.list(tag_of(unbuilt))
     rig.finish(rig.start("build", "loader"), 0)
     rig.run()
     assert rig.folder.results()["environments"]["loader"]["keras"] == "2.2.5"
