@@ -10,6 +10,7 @@ import docker
 import pytest
 
 from keras_matrix.project.locations import BUILTIN
+from keras_matrix.runtimes.engine import has_image
 from keras_matrix.runtimes.images import tag_of
 from keras_matrix.system.host import cores
 
@@ -18,7 +19,7 @@ pytestmark = pytest.mark.tensorflow
 # A terminal sends Ctrl-C to the whole group. The others reach only the process that was started.
 STOPS = [(os.killpg, signal.SIGINT, 130), (os.kill, signal.SIGTERM, 130), (os.kill, signal.SIGKILL, -9)]
 
-# Each makes a short step last, so that a stop cannot come too late, and nothing ends of its own accord.
+# Each holds a short step for ten minutes. So a signal cannot come too late, and a leaked process is seen.
 STALLED_COMPILERS = """
 from keras_matrix.environments import trees
 trees.COMPILE += "import time; time.sleep(600)"
@@ -41,9 +42,9 @@ def command_with(fault, *arguments):
     return [sys.executable, "-c", f"{fault}\nimport keras_matrix.__main__", *arguments]
 
 
-def stop_in_each_way(rig, has_begun, *arguments, command=None):
+def stop_in_each_way(rig, has_begun, command):
     for send, stop, code in STOPS:
-        run = rig.start("run", *arguments, command=command)
+        run = rig.start(command=command)
         has_begun()
         send(run.pid, stop)
         assert ("Interrupted" in rig.finish(run, code)) == (code == 130)
@@ -59,7 +60,7 @@ def test_in_a_cell(rig, runtime):
         rig.reaches(lambda: list(rig.cache.glob("observations/*")))
         rig.asking()
 
-    stop_in_each_way(rig, has_begun, "-n", 2)
+    stop_in_each_way(rig, has_begun, rig.folder.command("run", "-n", 2))
     assert not (rig.folder.path / "results/results.json").exists()
     run = rig.start("run", "-n", 1)
     rig.answer("pass")
@@ -71,7 +72,7 @@ def test_in_a_cell(rig, runtime):
 
 def test_in_a_save(rig, runtime):
     rig.declare({"done": "pass", "stopped": "ask"}, role="saver")
-    stop_in_each_way(rig, rig.asking, "-n", 1)
+    stop_in_each_way(rig, rig.asking, rig.folder.command("run", "-n", 1))
     [done] = rig.cache.glob("fixtures/*/provenance.json")
     before = done.read_text()
     run = rig.start("run", "-n", 1)
@@ -100,7 +101,7 @@ def test_in_a_build(rig, unbuilt):
     def is_compiling():
         return sum("compileall" in command for command in rig.processes().values()) == cores()
 
-    stop_in_each_way(rig, lambda: rig.reaches(is_compiling), command=command_with(STALLED_COMPILERS, "run"))
+    stop_in_each_way(rig, lambda: rig.reaches(is_compiling), command_with(STALLED_COMPILERS, "run"))
     assert not (rig.cache / "layers" / unbuilt.key).exists()
     rig.run()
     assert rig.folder.results()["environments"]["loader"]["keras"] == "2.2.5"
@@ -112,7 +113,7 @@ def test_in_the_build_of_an_image(rig, unbuilt):
     rig.reaches(lambda: "The upload has stalled" in run.log.read_text())
     run.kill()
     rig.assert_nothing_is_left()
-    assert not docker.from_env().images.list(tag_of(unbuilt))
+    assert not has_image(docker.from_env(), tag_of(unbuilt))
     rig.finish(rig.start("build", "loader"), 0)
     rig.run()
     assert rig.folder.results()["environments"]["loader"]["keras"] == "2.2.5"
